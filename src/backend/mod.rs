@@ -1,0 +1,171 @@
+//! What a backend supplies: its capabilities, memory, and queues that run a closed set of operations.
+
+mod cpu;
+mod cuda;
+pub mod graph_ops;
+pub mod search_ops;
+
+use std::sync::Arc;
+
+use rayon::ThreadPool;
+
+use crate::core::error::{Result, ensure, error};
+
+pub const MAX_DIM: usize = 1 << 24;
+/// A row's number is half of a 64-bit key.
+pub const MAX_ROWS: usize = u32::MAX as usize;
+pub const MAX_EDGES: usize = u32::MAX as usize;
+/// Every block starts at a multiple of this many bytes.
+pub const BLOCK_ALIGN: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    Cuda,
+    Wgpu,
+    Cpu,
+}
+
+impl Backend {
+    /// In the order that AUTO tries them.
+    pub const ALL: [Self; 3] = [Self::Cuda, Self::Wgpu, Self::Cpu];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cuda => "cuda",
+            Self::Wgpu => "wgpu",
+            Self::Cpu => "cpu",
+        }
+    }
+
+    /// At least 1, or the reason that there is none.
+    pub fn device_count(self) -> Result<u32> {
+        match self {
+            Self::Cuda => cuda::device_count(),
+            Self::Wgpu => Err(error!(Unavailable, "this version of simsheaf has no wgpu backend")),
+            Self::Cpu => Ok(1),
+        }
+    }
+
+    pub fn describe(self, ordinal: u32) -> Result<DeviceInfo> {
+        let count = self.device_count()?;
+        ensure!(ordinal < count, Unavailable, "device is {ordinal}; the {} backend has {count}", self.name());
+        if self == Self::Cuda { cuda::describe(ordinal) } else { cpu::describe() }
+    }
+}
+
+/// Opens a device that [`Backend::describe`] gave. `threads` is the accelerator's private pool.
+pub fn open(info: DeviceInfo, threads: Arc<ThreadPool>) -> Result<Box<dyn Device>> {
+    if info.backend == Backend::Cuda { cuda::open(info) } else { cpu::open(info, threads) }
+}
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub backend: Backend,
+    pub ordinal: u32,
+    pub name: String,
+    pub vendor: String,
+    /// The set of kernels chosen for it.
+    pub kernels: &'static str,
+    pub pci_id: String,
+    pub uuid: [u8; 16],
+    pub compute_units: usize,
+    pub memory_bytes: usize,
+    pub max_buffer_bytes: usize,
+    pub tensor_cores: bool,
+    /// Whether a host address is a [`Ptr`] as it stands.
+    pub host_memory: bool,
+}
+
+/// A place in a device's memory. On the CPU and CUDA it is the address; a backend without addresses packs its
+/// block's number above the offset. Zero is no place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Ptr(pub u64);
+
+impl Ptr {
+    pub const NULL: Self = Self(0);
+
+    #[must_use]
+    pub fn add(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Device,
+    /// Host memory that the device can copy to and from directly. Its [`Ptr`] is its host address.
+    Staging,
+}
+
+pub trait Device: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+
+    fn search_shape(&self) -> search_ops::SearchShape;
+
+    /// A block of `bytes` (not zero) with unspecified contents.
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Ptr>;
+
+    /// # Safety
+    /// The arguments are those of one `allocate`, and no work uses the block.
+    unsafe fn free(&self, space: Space, block: Ptr, bytes: usize);
+
+    /// Checks that `bytes` at the caller's CUDA pointer are this device's to use.
+    fn borrow_cuda(&self, _address: usize, _bytes: usize) -> Result<Ptr> {
+        Err(error!(Unsupported, "it is at a CUDA pointer, but the accelerator is on {}", self.info().backend.name()))
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>>;
+}
+
+/// Runs operations in the order given.
+pub trait Queue: Send {
+    /// Starts `op`, which may finish after this returns.
+    ///
+    /// # Safety
+    /// Every place that `op` names is as large and as aligned as its description says, and stays valid until a
+    /// marker placed after it has been reached.
+    unsafe fn run(&mut self, op: &Op) -> Result<()>;
+
+    /// A marker that is reached when all the work started so far has finished.
+    fn mark(&mut self) -> Result<Box<dyn Marker>>;
+}
+
+pub trait Marker: Send + Sync {
+    /// Waits until the marker is reached, and reports a failure of the work before it.
+    fn wait(&self) -> Result<()>;
+}
+
+/// `rows` runs of `width` bytes, each side with its own distance from one run to the next. No alignment is needed.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Copy2d {
+    pub from: Ptr,
+    pub from_stride: usize,
+    pub to: Ptr,
+    pub to_stride: usize,
+    pub width: usize,
+    pub rows: usize,
+}
+
+/// No operation is given an empty range of rows, queries, tiles, edges or bytes unless its description allows it.
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Fill { to: Ptr, bytes: usize, value: u8 },
+    Copy(Copy2d),
+    /// From staging to the device.
+    Upload { from: Ptr, to: Ptr, bytes: usize },
+    /// From the device to staging.
+    Download { from: Ptr, to: Ptr, bytes: usize },
+    /// Lowers the u64 at `first` to the index of the first of `count` f32 `values` that is NaN or infinite, if any is.
+    FindNonFinite { values: Ptr, count: usize, first: Ptr },
+    Quantise(search_ops::Quantise),
+    Prepare(search_ops::Prepare),
+    Screen(search_ops::Screen),
+    Rescore(search_ops::Rescore),
+    Scan(search_ops::Scan),
+    Select(search_ops::Select),
+    EdgePass(graph_ops::EdgePass),
+    /// Writes the sum of `count` (possibly 0) f64 `values` to the f64 at `total`, by a tree fixed by `count` alone.
+    Sum { values: Ptr, count: usize, total: Ptr },
+}

@@ -1,0 +1,181 @@
+//! The operations that a search is made of. The CUDA kernels take these structs as they are: see `cuda/search.cuh`.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Ptr;
+use crate::core::bound::QueryFrame;
+use crate::core::key::Key;
+use crate::core::metric::Metric;
+
+/// The screen takes rows a tile at a time. Codes and terms are allocated for whole tiles.
+pub const TILE_ROWS: usize = 128;
+/// A list of best keys has room for `2 k` and this many more, so that it is trimmed only now and then.
+pub const BEST_SPARE: usize = 2048;
+
+/// What a backend asks of the buffers that a search allocates for it.
+#[derive(Clone, Copy, Debug)]
+pub struct SearchShape {
+    /// A vector's codes are padded with zeros to a multiple of this many.
+    pub code_align: usize,
+    /// Query codes and terms are allocated for a multiple of this many queries.
+    pub query_align: usize,
+    /// The largest magnitude of a query's code.
+    pub query_levels: u32,
+    /// The scratch that one batch of queries should stay within.
+    pub scratch_bytes: usize,
+}
+
+/// A run of an index's rows. Without a screen, `centre`, `codes` and `terms` are null.
+///
+/// Whatever lies past `count` rows, in the last tile too, is arbitrary, may be changing, and must have no effect.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Segment {
+    /// `count × dim` finite f32, packed.
+    pub rows: Ptr,
+    /// `dim` finite f32: `μ` of [`crate::core::bound`].
+    pub centre: Ptr,
+    /// `TILE_ROWS × code_dim` bytes a tile, in the backend's own order.
+    pub codes: Ptr,
+    /// `TILE_ROWS` `RowTerms` a tile, in the backend's own order.
+    pub terms: Ptr,
+    /// The number in the index of the segment's row 0. Exact keys hold index numbers; candidates hold segment ones.
+    pub first_row: u32,
+    pub count: u32,
+}
+
+/// What the index and its searches agree on.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Format {
+    pub metric: Metric,
+    pub dim: u32,
+    /// `dim`, padded to `code_align`.
+    pub code_dim: u32,
+}
+
+/// A batch of queries, and their scratch.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Batch {
+    /// `count × dim` f32, packed. Aligned to 16 bytes if `dim` is a multiple of 4, and otherwise to 4.
+    pub queries: Ptr,
+    /// A [`QueryState`] each.
+    pub states: Ptr,
+    /// `code_dim` bytes for each query (padded to `query_align`), in the backend's own order. Null with no screen.
+    pub codes: Ptr,
+    /// A `QueryTerms` for each query (padded to `query_align`). Null with no screen.
+    pub terms: Ptr,
+    /// `candidate_room` keys each, packed from a row's upper bound and its number in the segment.
+    /// [`Scan`] may use the whole array as it likes; it has room for at least `best_room` keys a query.
+    pub candidates: Ptr,
+    /// `best_room` exact keys each, in no order.
+    pub best: Ptr,
+    /// `1 + 2 × count` u32 for the backend's own record of the queries that overflowed.
+    pub overflowed: Ptr,
+    pub candidate_room: usize,
+    /// `2 k + BEST_SPARE`.
+    pub best_room: usize,
+    pub count: u32,
+    /// How many rows to keep: at most the index's count, so 0 only if it is empty.
+    pub k: u32,
+    pub format: Format,
+}
+
+/// Where one query's search stands. A cache line long, so that queries' counters do not contend.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct QueryState {
+    /// A key that `k` distinct rows are known to reach, or `EMPTY`.
+    pub threshold: Key,
+    /// The query's canonical square norm.
+    pub square_norm: f64,
+    pub frame: QueryFrame,
+    /// Candidates offered so far. More than there is room for means that some were lost.
+    pub candidates: u32,
+    /// Keys in the best list.
+    pub best: u32,
+    pub mode: u32,
+    pub unused: [u32; 5],
+}
+
+impl QueryState {
+    pub const SCREENING: u32 = 0;
+    /// The screen has given up on the query, and [`Scan`] answers it.
+    pub const OVERFLOWED: u32 = 1;
+    /// It has a NaN or an infinity, and gets only empty slots.
+    pub const INVALID: u32 = 2;
+}
+
+/// Computes the codes and terms of the segment's rows from `start` to its count, leaving those before as they are.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Quantise {
+    pub segment: Segment,
+    pub format: Format,
+    pub start: u32,
+}
+
+/// Readies the queries for a segment.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Prepare {
+    pub batch: Batch,
+    /// Unless null: computes codes, frames and terms against this centre, with the floor of each query's threshold
+    /// (+∞ unless it is screening), and empties the candidates.
+    pub centre: Ptr,
+    /// First starts every state afresh, as screening or invalid.
+    pub fresh: bool,
+}
+
+/// Offers, as a candidate, each row of some tiles whose upper bound reaches the query's floor.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Screen {
+    pub batch: Batch,
+    pub segment: Segment,
+    /// The tiles are `i × step` modulo the segment's tile count, for `i` in `start..end`.
+    pub start: u32,
+    pub end: u32,
+    pub step: u32,
+    /// The candidates are empty and have room for all of these tiles' rows, so a backend may write every row to a
+    /// fixed slot with no test, and `EMPTY` for rows past the count.
+    pub dense: bool,
+}
+
+/// Scores the most promising candidates (about `k`) exactly, raises the threshold and floor, and drops the candidates
+/// under the floor. Leaves at most `k` keys in the best list.
+///
+/// A query that lost candidates becomes overflowed instead: its best list is emptied, its threshold stays and its
+/// floor becomes +∞.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Rescore {
+    pub batch: Batch,
+    pub segment: Segment,
+    /// Then scores all the candidates that remain, as the segment has no more tiles.
+    pub settle: bool,
+}
+
+/// Scores every row of the segment exactly for the overflowed queries, and merges those that reach the threshold
+/// (equal to it included) into the best list, leaving at most `k` keys there.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Scan {
+    pub batch: Batch,
+    pub segment: Segment,
+    /// Does so for every valid query, as none was screened.
+    pub all: bool,
+}
+
+/// Sorts each best list and writes it out, with empty slots after it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Select {
+    pub batch: Batch,
+    /// `count × slots` f32, packed and aligned, or null.
+    pub scores: Ptr,
+    /// `count × slots` i64, packed and aligned, or null.
+    pub ids: Ptr,
+    pub slots: usize,
+}

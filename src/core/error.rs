@@ -1,0 +1,52 @@
+//! The one error type: a kind, which becomes the C status, and a message that names the cause.
+
+use std::fmt::Display;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    InvalidArgument,
+    InvalidHandle,
+    OutOfMemory,
+    Unavailable,
+    Unsupported,
+    Limit,
+    Device,
+    DeviceLost,
+    Forked,
+    Internal,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+}
+
+impl Error {
+    /// The same error, with its message led by the place where it arose.
+    pub fn at(self, place: impl Display) -> Self {
+        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+    }
+}
+
+/// An [`Error`] of the named kind with a formatted message.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::core::error::Error { kind: $crate::core::error::Kind::$kind, message: format!($($message)+) }
+    };
+}
+
+/// Returns an [`Error`] from the enclosing function unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $kind:ident, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::core::error::error!($kind, $($message)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};

@@ -1,0 +1,9 @@
+//! Plain types and arithmetic that every other layer shares.
+
+pub mod alloc;
+pub mod bound;
+pub mod dtype;
+pub mod error;
+pub mod key;
+pub mod metric;
+pub mod thread;

@@ -1,0 +1,129 @@
+//! The handle table. A handle is a token of type, generation and slot; it is never dereferenced.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::guard::guard;
+use super::status::simsheaf_status;
+use crate::core::error::{Result, ensure, error};
+
+/// The C types that are handles. The discriminant is the token's top byte, which no user-space address has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(super) enum Tag {
+    Accelerator = 0xa0,
+    Buffer,
+    Index,
+    Graph,
+    Stream,
+    Fence,
+}
+
+const TYPE_NAMES: [&str; 6] = ["accelerator", "buffer", "index", "graph", "stream", "fence"];
+const SLOT_BITS: u32 = 24;
+const MAX_HANDLES: usize = 1 << SLOT_BITS;
+
+/// An opaque C type, and the object that its handles name.
+pub(super) trait Handle {
+    type Object: Any + Send + Sync;
+    const TAG: Tag;
+}
+
+struct Slot {
+    generation: u32,
+    object: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+struct Table {
+    slots: Vec<Slot>,
+    free: Vec<usize>,
+}
+
+static TABLE: RwLock<Table> = RwLock::new(Table { slots: Vec::new(), free: Vec::new() });
+
+impl Table {
+    fn find<H: Handle>(&self, name: &str, handle: *const H) -> Result<(usize, Arc<H::Object>)> {
+        let token = handle.addr();
+        let type_name = |tag: usize| TYPE_NAMES.get(tag.wrapping_sub(Tag::Accelerator as usize));
+        let expected = type_name(H::TAG as usize).unwrap_or(&"handle");
+        let refuse = |what: &str| error!(InvalidHandle, "{name} is {what}; expected a live simsheaf_{expected}");
+        if token == 0 {
+            return Err(refuse("NULL"));
+        }
+        match type_name(token >> 56) {
+            None => return Err(refuse(&format!("{token:#x}, which is not a handle"))),
+            Some(found) if found != expected => return Err(refuse(&format!("a simsheaf_{found}"))),
+            Some(_) => {}
+        }
+        let index = token % MAX_HANDLES;
+        let slot = self.slots.get(index).filter(|slot| slot.generation == (token >> SLOT_BITS) as u32);
+        let object = slot.and_then(|slot| slot.object.clone()?.downcast().ok());
+        object.map(|object| (index, object)).ok_or_else(|| refuse("a handle that has been destroyed"))
+    }
+}
+
+pub(super) fn get<H: Handle>(name: &str, handle: *const H) -> Result<Arc<H::Object>> {
+    Ok(TABLE.read().find(name, handle)?.1)
+}
+
+pub(super) fn optional<H: Handle>(name: &str, handle: *const H) -> Result<Option<Arc<H::Object>>> {
+    (!handle.is_null()).then(|| get(name, handle)).transpose()
+}
+
+fn insert<H: Handle>(object: Arc<H::Object>) -> Result<*mut H> {
+    let mut table = TABLE.write();
+    let index = match table.free.pop() {
+        Some(index) => index,
+        None => {
+            ensure!(table.slots.len() < MAX_HANDLES, Limit, "{MAX_HANDLES} handles are live, which is the limit");
+            table.slots.push(Slot { generation: 0, object: None });
+            table.slots.len() - 1
+        }
+    };
+    let slot = &mut table.slots[index];
+    slot.object = Some(object);
+    Ok(std::ptr::without_provenance_mut((H::TAG as usize) << 56 | (slot.generation as usize) << SLOT_BITS | index))
+}
+
+/// The body of every function that returns a new handle through `out`, which is left NULL on failure.
+///
+/// # Safety
+/// `out` is null or valid for a write.
+pub(super) unsafe fn create<H: Handle>(
+    name: &str,
+    out: *mut *mut H,
+    make: impl FnOnce() -> Result<Arc<H::Object>>,
+) -> simsheaf_status {
+    let mut handle = std::ptr::null_mut();
+    let status = guard(|| {
+        ensure!(!out.is_null(), InvalidArgument, "{name} is NULL; expected a place for the new handle");
+        handle = insert(make()?)?;
+        Ok(())
+    });
+    if !out.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { out.write_unaligned(handle) };
+    }
+    status
+}
+
+/// The body of every destroy function. The object itself lives until the last call or object that uses it is done.
+pub(super) fn destroy<H: Handle>(name: &str, handle: *const H) -> simsheaf_status {
+    guard(|| {
+        let mut table = TABLE.write();
+        let (index, object) = table.find(name, handle)?;
+        let slot = &mut table.slots[index];
+        slot.object = None;
+        // A slot whose generations are spent is retired, so a stale token can never come back to life.
+        if let Some(next) = slot.generation.checked_add(1) {
+            slot.generation = next;
+            table.free.push(index);
+        }
+        // Dropping an object may wait for its device, which must not hold up other threads' look-ups.
+        drop(table);
+        drop(object);
+        Ok(())
+    })
+}

@@ -1,0 +1,250 @@
+//! The index: rows kept on the device for exact top-k search.
+
+use std::ffi::c_char;
+
+use super::accelerator::simsheaf_accelerator;
+use super::array::{self, simsheaf_array};
+use super::guard::{guard, guard_pure};
+use super::handles::{self, Handle, Tag};
+use super::launch::{launched, simsheaf_launch};
+use super::status::simsheaf_status;
+use super::structs::{self, Versioned, check_flags, decode, encode};
+use crate::core::error::{ensure, error};
+use crate::core::metric::Metric;
+use crate::similarity::{Index, Screen, Search};
+
+/// Rows of one dimension on an accelerator, searched by one metric.
+pub struct simsheaf_index;
+
+impl Handle for simsheaf_index {
+    type Object = Index;
+    const TAG: Tag = Tag::Index;
+}
+
+/// "cosine": q.x / (|q| |x|), in [-1, 1], and 0 with a zero vector. Larger is better.
+pub const SIMSHEAF_METRIC_COSINE: u32 = 0;
+/// "dot": q.x. Larger is better.
+pub const SIMSHEAF_METRIC_DOT: u32 = 1;
+/// "l2": |q - x|. Smaller is better.
+pub const SIMSHEAF_METRIC_L2: u32 = 2;
+/// "sql2": |q - x| squared. Smaller is better.
+pub const SIMSHEAF_METRIC_SQL2: u32 = 3;
+
+/// The int8 screen at the dimensions where it pays, 8 to 65,536; none at the others.
+pub const SIMSHEAF_SCREEN_AUTO: u32 = 0;
+/// No screen: every search is an exact scan. The least memory, and the slowest.
+pub const SIMSHEAF_SCREEN_NONE: u32 = 1;
+/// An int8 copy of the rows, for dimensions up to 65,536.
+pub const SIMSHEAF_SCREEN_INT8: u32 = 2;
+
+/// Score every row exactly and leave the screen out. The results are the same; it is for checking and comparing.
+pub const SIMSHEAF_SEARCH_EXACT_SCAN: u64 = 1;
+
+const METRICS: [(u32, Metric); 4] = [
+    (SIMSHEAF_METRIC_COSINE, Metric::Cosine),
+    (SIMSHEAF_METRIC_DOT, Metric::Dot),
+    (SIMSHEAF_METRIC_L2, Metric::L2),
+    (SIMSHEAF_METRIC_SQL2, Metric::SqL2),
+];
+
+const METRIC_NAMES: [(u32, &str); 4] = [
+    (SIMSHEAF_METRIC_COSINE, "cosine"),
+    (SIMSHEAF_METRIC_DOT, "dot"),
+    (SIMSHEAF_METRIC_L2, "l2"),
+    (SIMSHEAF_METRIC_SQL2, "sql2"),
+];
+
+const SCREENS: [(u32, Option<Screen>); 3] =
+    [(SIMSHEAF_SCREEN_AUTO, None), (SIMSHEAF_SCREEN_NONE, Some(Screen::None)), (SIMSHEAF_SCREEN_INT8, Some(Screen::Int8))];
+
+/// How an index stores its rows. No option changes a search's results.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct simsheaf_index_options {
+    /// The size of this struct in bytes.
+    pub struct_size: u64,
+    /// The `SIMSHEAF_DTYPE_*` that rows are stored in. F32, the default, is the only one supported.
+    pub storage: u32,
+    /// A `SIMSHEAF_SCREEN_*`. Default AUTO.
+    pub screen: u32,
+}
+
+/// What an index is and holds.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct simsheaf_index_info {
+    /// The size of this struct in bytes.
+    pub struct_size: u64,
+    /// The number of values in a row.
+    pub dim: u64,
+    /// The number of rows.
+    pub count: u64,
+    /// The device memory that it holds, in bytes.
+    pub memory_bytes: u64,
+    /// Its `SIMSHEAF_METRIC_*`.
+    pub metric: u32,
+    /// Its `SIMSHEAF_SCREEN_*`, never AUTO.
+    pub screen: u32,
+}
+
+/// How one search runs.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct simsheaf_search_options {
+    /// The size of this struct in bytes.
+    pub struct_size: u64,
+    /// `SIMSHEAF_SEARCH_*` bits. Default 0.
+    pub flags: u64,
+}
+
+// SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
+unsafe impl Versioned for simsheaf_index_options {
+    const DEFAULT: Self = Self { struct_size: 0, storage: array::SIMSHEAF_DTYPE_F32, screen: SIMSHEAF_SCREEN_AUTO };
+}
+
+// SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
+unsafe impl Versioned for simsheaf_index_info {
+    // SAFETY: zero is valid for every field.
+    const DEFAULT: Self = unsafe { std::mem::zeroed() };
+}
+
+// SAFETY: repr(C), led by its size, made of 8-byte integers.
+unsafe impl Versioned for simsheaf_search_options {
+    const DEFAULT: Self = Self { struct_size: 0, flags: 0 };
+}
+
+/// Finds the `SIMSHEAF_METRIC_*` that has this name, in any case.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_metric_from_name(name: *const c_char, metric: *mut u32) -> simsheaf_status {
+    guard_pure(|| {
+        // SAFETY: the C contract.
+        let name = unsafe { structs::read_text("name", name) }?;
+        let found = METRIC_NAMES.iter().find(|entry| entry.1.eq_ignore_ascii_case(&name)).ok_or_else(|| {
+            let names = METRIC_NAMES.map(|entry| entry.1).join(", ");
+            error!(InvalidArgument, "the metric's name is {name:?}; expected one of {names}")
+        })?;
+        // SAFETY: the C contract.
+        unsafe { structs::put("metric", metric, found.0) }
+    })
+}
+
+/// Fills `options`, of `size` bytes, with the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_index_options_init(options: *mut simsheaf_index_options, size: u64) -> simsheaf_status {
+    // SAFETY: the C contract.
+    unsafe { structs::init("options", options, size) }
+}
+
+/// Readies `info`, of `size` bytes, to be filled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_index_info_init(info: *mut simsheaf_index_info, size: u64) -> simsheaf_status {
+    // SAFETY: the C contract.
+    unsafe { structs::init("info", info, size) }
+}
+
+/// Fills `options`, of `size` bytes, with the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_search_options_init(options: *mut simsheaf_search_options, size: u64) -> simsheaf_status {
+    // SAFETY: the C contract.
+    unsafe { structs::init("options", options, size) }
+}
+
+/// Makes an empty index for rows of `dim` values, searched by `metric` (a `SIMSHEAF_METRIC_*`). `options` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_index_create(
+    accelerator: *mut simsheaf_accelerator,
+    dim: u64,
+    metric: u32,
+    options: *const simsheaf_index_options,
+    index: *mut *mut simsheaf_index,
+) -> simsheaf_status {
+    let make = || {
+        let accelerator = handles::get("accelerator", accelerator)?;
+        // SAFETY: the C contract.
+        let options = unsafe { structs::read_or_default("options", options) }?;
+        let storage = decode("options.storage", options.storage, "DTYPE", &array::DTYPES)?;
+        let screen = decode("options.screen", options.screen, "SCREEN", &SCREENS)?;
+        Index::new(accelerator, dim as usize, decode("metric", metric, "METRIC", &METRICS)?, storage, screen)
+    };
+    // SAFETY: the C contract.
+    unsafe { handles::create("index", index, make) }
+}
+
+/// Ends the handle. Calls already running on the index finish normally.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_index_destroy(index: *mut simsheaf_index) -> simsheaf_status {
+    handles::destroy("index", index)
+}
+
+/// Describes the index as it is now. Ready `info` with its `_init` function first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_index_get_info(
+    index: *const simsheaf_index,
+    info: *mut simsheaf_index_info,
+) -> simsheaf_status {
+    guard(|| {
+        let summary = handles::get("index", index)?.summary();
+        let value = simsheaf_index_info {
+            struct_size: 0,
+            dim: summary.dim as u64,
+            count: summary.count as u64,
+            memory_bytes: summary.memory_bytes as u64,
+            metric: encode(summary.metric, &METRICS),
+            screen: encode(Some(summary.screen), &SCREENS),
+        };
+        // SAFETY: the C contract.
+        unsafe { structs::write("info", info, &value) }
+    })
+}
+
+/// Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
+///
+/// Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN
+/// or an infinity is refused, and the message names it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_index_add(
+    index: *mut simsheaf_index,
+    rows: *const simsheaf_array,
+    ids: *const simsheaf_array,
+    launch: *const simsheaf_launch,
+) -> simsheaf_status {
+    // SAFETY: the C contract.
+    unsafe {
+        launched(launch, || {
+            let index = handles::get("index", index)?;
+            ensure!(ids.is_null(), Unsupported, "ids is set; expected NULL, as this version numbers the rows itself");
+            index.add(&array::required("rows", rows)?)
+        })
+    }
+}
+
+/// Finds the k best rows for each of `queries` (f32, nq x dim), exactly. `options` may be NULL.
+///
+/// `scores` (f32) and `ids` (i64) are nq x k, which is how k is given; either may be NULL, but not both. Each row of
+/// results is best first, and by ascending id among equal scores, with the same bits on every backend. A slot with no
+/// row (k above the count, or a query with NaN or an infinity) has id -1 and the worst infinity as its score. The
+/// search sees the rows that were there when it was called.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_index_search(
+    index: *const simsheaf_index,
+    queries: *const simsheaf_array,
+    options: *const simsheaf_search_options,
+    scores: *const simsheaf_array,
+    ids: *const simsheaf_array,
+    launch: *const simsheaf_launch,
+) -> simsheaf_status {
+    // SAFETY: the C contract.
+    unsafe {
+        launched(launch, || {
+            let index = handles::get("index", index)?;
+            let options = structs::read_or_default("options", options)?;
+            check_flags("options.flags", options.flags, SIMSHEAF_SEARCH_EXACT_SCAN)?;
+            index.search(&Search {
+                queries: array::required("queries", queries)?,
+                scores: array::optional("scores", scores)?,
+                ids: array::optional("ids", ids)?,
+                exact_scan: options.flags & SIMSHEAF_SEARCH_EXACT_SCAN != 0,
+            })
+        })
+    }
+}

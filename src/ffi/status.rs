@@ -1,0 +1,90 @@
+//! Statuses and the calling thread's last message.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, CString, c_char};
+
+use crate::core::error::{Error, Kind};
+
+/// What every fallible function returns: `SIMSHEAF_OK` or a `SIMSHEAF_ERROR_*`. The numbers never change.
+pub type simsheaf_status = i32;
+
+/// Success.
+pub const SIMSHEAF_OK: simsheaf_status = 0;
+/// An argument, or the data behind it, is wrong.
+pub const SIMSHEAF_ERROR_INVALID_ARGUMENT: simsheaf_status = 1;
+/// A handle is null, destroyed or of another type.
+pub const SIMSHEAF_ERROR_INVALID_HANDLE: simsheaf_status = 2;
+/// Host or device memory ran out, or the accelerator's memory limit was reached.
+pub const SIMSHEAF_ERROR_OUT_OF_MEMORY: simsheaf_status = 3;
+/// The backend or device asked for is not on this machine.
+pub const SIMSHEAF_ERROR_UNAVAILABLE: simsheaf_status = 4;
+/// The request is well formed, but this version or device cannot honour it.
+pub const SIMSHEAF_ERROR_UNSUPPORTED: simsheaf_status = 5;
+/// A size is past a stated limit.
+pub const SIMSHEAF_ERROR_LIMIT: simsheaf_status = 6;
+/// The time allowed for a wait passed first.
+pub const SIMSHEAF_ERROR_TIMEOUT: simsheaf_status = 7;
+/// The driver refused a request. The device is still usable.
+pub const SIMSHEAF_ERROR_DEVICE: simsheaf_status = 8;
+/// The device failed for good. All later work on it returns this; its objects can still be destroyed.
+pub const SIMSHEAF_ERROR_DEVICE_LOST: simsheaf_status = 9;
+/// This process was forked after its parent had used the library.
+pub const SIMSHEAF_ERROR_FORKED: simsheaf_status = 10;
+/// A fault in the library itself.
+pub const SIMSHEAF_ERROR_INTERNAL: simsheaf_status = 11;
+
+thread_local! {
+    static LAST_ERROR: RefCell<CString> = RefCell::default();
+}
+
+pub(super) fn status_of(error: &Error) -> simsheaf_status {
+    match error.kind {
+        Kind::InvalidArgument => SIMSHEAF_ERROR_INVALID_ARGUMENT,
+        Kind::InvalidHandle => SIMSHEAF_ERROR_INVALID_HANDLE,
+        Kind::OutOfMemory => SIMSHEAF_ERROR_OUT_OF_MEMORY,
+        Kind::Unavailable => SIMSHEAF_ERROR_UNAVAILABLE,
+        Kind::Unsupported => SIMSHEAF_ERROR_UNSUPPORTED,
+        Kind::Limit => SIMSHEAF_ERROR_LIMIT,
+        Kind::Device => SIMSHEAF_ERROR_DEVICE,
+        Kind::DeviceLost => SIMSHEAF_ERROR_DEVICE_LOST,
+        Kind::Forked => SIMSHEAF_ERROR_FORKED,
+        Kind::Internal => SIMSHEAF_ERROR_INTERNAL,
+    }
+}
+
+/// Makes `error` this thread's last.
+pub(super) fn report(error: &Error) -> simsheaf_status {
+    let message = CString::new(error.message.replace('\0', " ")).unwrap_or_default();
+    // The slot is gone if the host calls from a thread-exit destructor. The status still gets out.
+    let _ = LAST_ERROR.try_with(|last| last.replace(message));
+    status_of(error)
+}
+
+/// The message of the calling thread's latest failure, or "" if it has had none. Never NULL.
+///
+/// The text is valid until the thread's next failing call. A call that succeeds leaves it alone.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_last_error() -> *const c_char {
+    LAST_ERROR.try_with(|last| last.borrow().as_ptr()).unwrap_or(c"".as_ptr())
+}
+
+/// The name of a status, such as "OUT_OF_MEMORY", or "UNKNOWN". The text is static.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_status_name(status: simsheaf_status) -> *const c_char {
+    let name: &CStr = match status {
+        SIMSHEAF_OK => c"OK",
+        SIMSHEAF_ERROR_INVALID_ARGUMENT => c"INVALID_ARGUMENT",
+        SIMSHEAF_ERROR_INVALID_HANDLE => c"INVALID_HANDLE",
+        SIMSHEAF_ERROR_OUT_OF_MEMORY => c"OUT_OF_MEMORY",
+        SIMSHEAF_ERROR_UNAVAILABLE => c"UNAVAILABLE",
+        SIMSHEAF_ERROR_UNSUPPORTED => c"UNSUPPORTED",
+        SIMSHEAF_ERROR_LIMIT => c"LIMIT",
+        SIMSHEAF_ERROR_TIMEOUT => c"TIMEOUT",
+        SIMSHEAF_ERROR_DEVICE => c"DEVICE",
+        SIMSHEAF_ERROR_DEVICE_LOST => c"DEVICE_LOST",
+        SIMSHEAF_ERROR_FORKED => c"FORKED",
+        SIMSHEAF_ERROR_INTERNAL => c"INTERNAL",
+        _ => c"UNKNOWN",
+    };
+    name.as_ptr()
+}

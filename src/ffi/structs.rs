@@ -1,0 +1,151 @@
+//! Reading and writing the caller's memory: versioned structs, plain outputs and text.
+
+use std::ffi::{CStr, c_char};
+
+use super::guard::guard_pure;
+use super::status::simsheaf_status;
+use crate::core::error::{Result, ensure, error};
+
+const MAX_STRUCT_BYTES: u64 = 4096;
+
+/// A C struct that may grow at its end.
+///
+/// # Safety
+/// The type is `repr(C)`, starts with `struct_size: u64`, has no padding, and is valid for any bits.
+pub(super) unsafe trait Versioned: Copy {
+    const DEFAULT: Self;
+}
+
+/// Fields come in whole groups of 8 bytes, so any such size ends between two fields.
+fn check_size(name: &str, size: u64) -> Result<usize> {
+    ensure!(
+        (8..=MAX_STRUCT_BYTES).contains(&size) && size.is_multiple_of(8),
+        InvalidArgument,
+        "{name}.struct_size is {size}; expected the size of the struct, as its _init function sets it"
+    );
+    Ok(size as usize)
+}
+
+/// # Safety
+/// `pointer` is null or starts with a readable `struct_size`.
+unsafe fn declared_size<T: Versioned>(name: &str, pointer: *const T) -> Result<usize> {
+    ensure!(!pointer.is_null(), InvalidArgument, "{name} is NULL; expected a struct");
+    // SAFETY: the caller's promise.
+    check_size(name, unsafe { pointer.cast::<u64>().read_unaligned() })
+}
+
+/// Copies the caller's struct. Fields past its size take their defaults; unknown ones must be zero.
+///
+/// # Safety
+/// `pointer` is null or readable for its `struct_size`.
+pub(super) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { std::slice::from_raw_parts(pointer.cast::<u8>(), declared_size(name, pointer)?) };
+    let (known, unknown) = bytes.split_at(bytes.len().min(size_of::<T>()));
+    if let Some(place) = unknown.iter().position(|&byte| byte != 0) {
+        let (size, place) = (size_of::<T>(), known.len() + place);
+        return Err(error!(Unsupported, "{name} sets byte {place}, but this version knows only its first {size} bytes"));
+    }
+    let mut value = T::DEFAULT;
+    // SAFETY: `known` is no longer than `T`, which is valid for any bits.
+    unsafe { known.as_ptr().copy_to_nonoverlapping((&raw mut value).cast(), known.len()) };
+    Ok(value)
+}
+
+/// # Safety
+/// As [`read`].
+pub(super) unsafe fn read_or_default<T: Versioned>(name: &str, pointer: *const T) -> Result<T> {
+    // SAFETY: the caller's promise.
+    if pointer.is_null() { Ok(T::DEFAULT) } else { unsafe { read(name, pointer) } }
+}
+
+/// Fills the caller's struct as far as its `struct_size`, with zeros past the fields known here.
+///
+/// # Safety
+/// `pointer` is null or readable and writable for its `struct_size`.
+pub(super) unsafe fn write<T: Versioned>(name: &str, pointer: *mut T, value: &T) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { fill(pointer, declared_size(name, pointer)?, value) };
+    Ok(())
+}
+
+/// The body of every `_init` function.
+///
+/// # Safety
+/// `pointer` is null or writable for `size` bytes.
+pub(super) unsafe fn init<T: Versioned>(name: &str, pointer: *mut T, size: u64) -> simsheaf_status {
+    guard_pure(|| {
+        ensure!(!pointer.is_null(), InvalidArgument, "{name} is NULL; expected a struct to fill");
+        // SAFETY: the caller's promise.
+        unsafe { fill(pointer, check_size(name, size)?, &T::DEFAULT) };
+        Ok(())
+    })
+}
+
+/// # Safety
+/// `pointer` is writable for `size` bytes, which is at least 8.
+unsafe fn fill<T: Versioned>(pointer: *mut T, size: usize, value: &T) {
+    let bytes = pointer.cast::<u8>();
+    // SAFETY: the caller's promise.
+    unsafe {
+        bytes.write_bytes(0, size);
+        bytes.copy_from_nonoverlapping(std::ptr::from_ref(value).cast(), size.min(size_of::<T>()));
+        bytes.cast::<u64>().write_unaligned(size as u64);
+    }
+}
+
+/// Writes a plain output.
+///
+/// # Safety
+/// `out` is null or valid for a write.
+pub(super) unsafe fn put<T>(name: &str, out: *mut T, value: T) -> Result<()> {
+    ensure!(!out.is_null(), InvalidArgument, "{name} is NULL; expected a place for the result");
+    // SAFETY: the caller's promise.
+    unsafe { out.write_unaligned(value) };
+    Ok(())
+}
+
+/// # Safety
+/// `text` is null or a NUL-terminated string.
+pub(super) unsafe fn read_text(name: &str, text: *const c_char) -> Result<String> {
+    ensure!(!text.is_null(), InvalidArgument, "{name} is NULL; expected a string");
+    // SAFETY: the caller's promise.
+    Ok(unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+/// Writes as many whole characters as fit, and a NUL.
+///
+/// # Safety
+/// `out` is writable for `capacity` bytes.
+pub(super) unsafe fn put_text(out: *mut c_char, capacity: usize, text: &str) {
+    let Some(room) = capacity.checked_sub(1) else { return };
+    let len = (0..=room.min(text.len())).rfind(|&len| text.is_char_boundary(len)).unwrap_or(0);
+    // SAFETY: `len < capacity`.
+    unsafe {
+        out.copy_from_nonoverlapping(text.as_ptr().cast(), len);
+        out.add(len).write(0);
+    }
+}
+
+pub(super) fn text_field<const N: usize>(text: &str) -> [c_char; N] {
+    let mut field = [0; N];
+    // SAFETY: the field has `N` bytes.
+    unsafe { put_text(field.as_mut_ptr(), N, text) };
+    field
+}
+
+/// The meaning of an enum's number, from a table of `(number, meaning)`.
+pub(super) fn decode<T: Copy>(name: &str, value: u32, family: &str, table: &[(u32, T)]) -> Result<T> {
+    let found = table.iter().find(|entry| entry.0 == value).map(|entry| entry.1);
+    found.ok_or_else(|| error!(InvalidArgument, "{name} is {value}; expected one of SIMSHEAF_{family}_*"))
+}
+
+/// The number of a meaning that is in the table.
+pub(super) fn encode<T: PartialEq>(meaning: T, table: &[(u32, T)]) -> u32 {
+    table.iter().find(|entry| entry.1 == meaning).expect("every meaning has a number").0
+}
+
+pub(super) fn check_flags(name: &str, flags: u64, known: u64) -> Result<()> {
+    ensure!(flags & !known == 0, InvalidArgument, "{name} is {flags:#x}; expected no bits outside {known:#x}");
+    Ok(())
+}

@@ -1,0 +1,19 @@
+//! Exact vector search and sheaf-graph coherence energy. The product is the C ABI in `include/simsheaf.h`.
+//!
+//! Each module imports only from those declared below it.
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("simsheaf needs a 64-bit target: a handle is a 64-bit token passed as a pointer");
+
+#[doc(hidden)]
+pub mod ffi;
+
+mod similarity;
+
+mod coherence;
+
+mod runtime;
+
+mod backend;
+
+mod core;
