@@ -1,0 +1,123 @@
+# Building needs Rust, a C compiler and make. `test`, `lint`, `bench` and `kernels` also need python3.
+#
+#   all         the libraries in build/lib and the examples in build/examples
+#   demo        build and run the demo
+#   test        every test; SIMSHEAF_DATA names the public data, SIMSHEAF_REQUIRE the backends that must be present
+#   bench       time the workloads beside their peers; `make bench ARGS=--help` lists the options
+#   lint        formatting, clippy, ruff and mypy
+#   header      regenerate include/simsheaf.h
+#   kernels     regenerate cuda/generated
+#   gpu-bundle  pack build/gpu-bundle, which runs on a GPU host that has no Rust
+#   install     the header and the libraries, under DESTDIR and PREFIX
+#   clean       remove everything built
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CARGO ?= cargo
+PYTHON ?= python3
+STRIP ?= strip
+CFLAGS ?= -O2
+
+LINT_PACKAGES := ruff==0.17.8 mypy==2.5.0 numpy
+KERNEL_PACKAGES := nvidia-cuda-nvrtc-cu12==12.8.93
+BENCH_PACKAGES := numpy scipy faiss-cpu
+
+# Cargo and the Python tests run in other folders.
+ifneq ($(SIMSHEAF_DATA),)
+override SIMSHEAF_DATA := $(abspath $(SIMSHEAF_DATA))
+export SIMSHEAF_DATA
+endif
+export SIMSHEAF_BUILD := $(abspath $(BUILD))
+
+HEADER := include/simsheaf.h
+GENERATED_HEADER := $(BUILD)/generated/simsheaf.h
+SHARED := $(BUILD)/lib/libsimsheaf.so
+STATIC := $(BUILD)/lib/libsimsheaf.a
+COMMON := $(wildcard examples-c/common/*.c)
+EXAMPLES := $(patsubst examples-c/%.c,$(BUILD)/examples/%,$(wildcard examples-c/*.c))
+HOST_TESTS := $(patsubst tests/host/%.c,$(BUILD)/tests/%,$(wildcard tests/host/*.c))
+SOURCE_TREE_TESTS := tests/test_header.py
+BUNDLE := $(BUILD)/gpu-bundle
+
+COMPILE = $(CC) -std=c11 -Wall -Wextra -Werror -Iinclude $(CPPFLAGS) $(CFLAGS) $(LDFLAGS)
+ARTIFACTS = CARGO='$(CARGO)' sh scripts/artifacts.sh
+# $(call venv,NAME,PACKAGES) readies $(BUILD)/venv/NAME.
+venv = PYTHON='$(PYTHON)' sh scripts/venv.sh $(BUILD)/venv/$(1) $(2)
+
+.PHONY: all library examples host-tests demo header check-header test lint kernels bench gpu-bundle install clean
+.DELETE_ON_ERROR:
+
+all: library examples
+
+library:
+	@$(ARTIFACTS) library $(SHARED) $(STATIC) $(GENERATED_HEADER)
+
+examples: library $(EXAMPLES)
+
+host-tests: $(HOST_TESTS)
+
+$(BUILD)/examples/%: examples-c/%.c $(COMMON) $(wildcard examples-c/common/*.h) $(HEADER) | library
+	@mkdir -p $(@D)
+	$(COMPILE) -o $@ $< $(COMMON) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lsimsheaf -lm
+
+# These load the library themselves.
+$(BUILD)/tests/%: tests/host/%.c $(wildcard tests/host/*.h) $(HEADER)
+	@mkdir -p $(@D)
+	$(COMPILE) -o $@ $< -ldl -lpthread -lm
+
+demo: library $(BUILD)/examples/demo
+	$(BUILD)/examples/demo $(ARGS)
+
+header: library
+	cp $(GENERATED_HEADER) $(HEADER)
+
+check-header: library
+	@diff -u $(HEADER) $(GENERATED_HEADER) || { echo '$(HEADER) is stale: run `make header`' >&2; exit 1; }
+
+test: check-header examples host-tests
+	$(CARGO) test
+	$(PYTHON) -m unittest discover -v -s tests -p 'test_*.py'
+
+lint:
+	$(CARGO) fmt --check
+	$(CARGO) clippy --all-targets -- -D warnings
+	@$(call venv,lint,$(LINT_PACKAGES))
+	$(BUILD)/venv/lint/bin/ruff check
+	$(BUILD)/venv/lint/bin/ruff format --check
+	$(BUILD)/venv/lint/bin/mypy --strict benches scripts
+
+kernels:
+	@$(call venv,kernels,$(KERNEL_PACKAGES))
+	$(BUILD)/venv/kernels/bin/python scripts/build_kernels.py
+
+# A Python that has the packages is used as it is, so that a GPU host's own PyTorch is the peer.
+bench: library
+	@python='$(PYTHON)'; \
+	if ! $(PYTHON) -m benches.have_peers; then \
+		$(call venv,bench,$(BENCH_PACKAGES)) || exit; python=$(BUILD)/venv/bench/bin/python; \
+	fi; \
+	$$python -m benches $(ARGS)
+
+gpu-bundle: examples host-tests
+	rm -rf $(BUNDLE)
+	mkdir -p $(BUNDLE)/lib $(BUNDLE)/examples $(BUNDLE)/tests $(BUNDLE)/benches
+	$(ARTIFACTS) tests $(BUNDLE)/tests/unit $(BUNDLE)/tests/suite
+	cp $(SHARED) $(BUNDLE)/lib
+	$(if $(EXAMPLES),cp $(EXAMPLES) $(BUNDLE)/examples)
+	$(if $(HOST_TESTS),cp $(HOST_TESTS) $(BUNDLE)/tests)
+	find $(BUNDLE) -type f -exec $(STRIP) {} +
+	for file in $(filter-out $(SOURCE_TREE_TESTS),$(wildcard tests/*.py)); do cp $$file $(BUNDLE)/tests || exit; done
+	cp benches/*.py $(BUNDLE)/benches
+	install -m 755 scripts/run_bundle.sh $(BUNDLE)/run
+	$(if $(SIMSHEAF_DATA),cp -RL '$(SIMSHEAF_DATA)' $(BUNDLE)/data && chmod -R u+w $(BUNDLE)/data)
+	@du -sh $(BUNDLE)
+
+install: library
+	install -d '$(DESTDIR)$(PREFIX)/include' '$(DESTDIR)$(PREFIX)/lib'
+	install -m 644 $(HEADER) '$(DESTDIR)$(PREFIX)/include'
+	install -m 755 $(SHARED) '$(DESTDIR)$(PREFIX)/lib'
+	install -m 644 $(STATIC) '$(DESTDIR)$(PREFIX)/lib'
+
+clean:
+	rm -rf $(BUILD)
+	$(CARGO) clean
