@@ -6,6 +6,7 @@ use std::{env, fs};
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     generate_header(&out.join("simsheaf.h"));
+    check_device_code();
     if env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {
         // Thread-local destructors and the fork handler point into the library, so dlclose must not unmap it.
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
@@ -24,4 +25,20 @@ fn generate_header(path: &Path) {
     let mut header = Vec::new();
     bindings.expect("src/ffi parses").write(&mut header);
     fs::write(path, header).expect("OUT_DIR is writable");
+}
+
+/// Each generated file opens with a line `// NAME CRC32` for every source that went into it.
+fn check_device_code() {
+    println!("cargo::rerun-if-changed=cuda");
+    for entry in fs::read_dir("cuda/generated").expect("cuda/generated exists") {
+        let path = entry.expect("cuda/generated is readable").path();
+        let code = fs::read_to_string(&path).expect("generated device code is text");
+        for (name, recorded) in code.lines().map_while(|line| line.strip_prefix("// ")?.split_once(' ')) {
+            let current =
+                fs::read(Path::new("cuda").join(name)).map(|source| format!("{:08x}", crc32fast::hash(&source)));
+            if current.ok().as_deref() != Some(recorded) {
+                println!("cargo::error=cuda/{name} has changed since {} was built: run `make kernels`", path.display());
+            }
+        }
+    }
 }

@@ -49,7 +49,9 @@ mod float_mode {
     pub fn replace(mode: Mode) -> Mode {
         let mut previous: Mode = 0;
         // SAFETY: both pointers are to live locals. The mode set is the one Rust assumes, or the host's on the way out.
-        unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut previous, in(reg) &mode, options(nostack)) };
+        unsafe {
+            std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut previous, in(reg) &mode, options(nostack))
+        };
         previous
     }
 }

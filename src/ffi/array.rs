@@ -84,7 +84,11 @@ impl simsheaf_array {
         let places: [(u32, fn(usize) -> Place); 2] =
             [(SIMSHEAF_LOCATION_HOST, Place::Host), (SIMSHEAF_LOCATION_CUDA, Place::Cuda)];
         let place = decode("location", self.location, "LOCATION", &places).map_err(|error| error.at(name))?;
-        ensure!(self.buffer.is_null(), InvalidArgument, "{name}.buffer is set; expected SIMSHEAF_LOCATION_BUFFER with it");
+        ensure!(
+            self.buffer.is_null(),
+            InvalidArgument,
+            "{name}.buffer is set; expected SIMSHEAF_LOCATION_BUFFER with it"
+        );
         Ok(place(self.data as usize))
     }
 }

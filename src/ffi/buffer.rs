@@ -26,7 +26,9 @@ pub unsafe extern "C" fn simsheaf_buffer_create(
     buffer: *mut *mut simsheaf_buffer,
 ) -> simsheaf_status {
     // SAFETY: the C contract.
-    unsafe { handles::create("buffer", buffer, || Buffer::new(handles::get("accelerator", accelerator)?, bytes as usize)) }
+    unsafe {
+        handles::create("buffer", buffer, || Buffer::new(handles::get("accelerator", accelerator)?, bytes as usize))
+    }
 }
 
 /// Ends the handle. The memory is released once no running call uses it.
@@ -65,7 +67,9 @@ pub unsafe extern "C" fn simsheaf_buffer_download(
     launch: *const simsheaf_launch,
 ) -> simsheaf_status {
     // SAFETY: the C contract.
-    unsafe { launched(launch, || handles::get("buffer", buffer)?.download(offset as usize, bytes as usize, data.cast())) }
+    unsafe {
+        launched(launch, || handles::get("buffer", buffer)?.download(offset as usize, bytes as usize, data.cast()))
+    }
 }
 
 /// Copies `bytes` from `source` at `source_offset` to `target` at `target_offset`.

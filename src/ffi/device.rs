@@ -17,8 +17,11 @@ pub const SIMSHEAF_BACKEND_CUDA: u32 = 2;
 /// Vulkan, Metal and DX12 adapters. This version reports it as unavailable.
 pub const SIMSHEAF_BACKEND_WGPU: u32 = 4;
 
-pub(super) const BACKENDS: [(u32, Backend); 3] =
-    [(SIMSHEAF_BACKEND_CPU, Backend::Cpu), (SIMSHEAF_BACKEND_CUDA, Backend::Cuda), (SIMSHEAF_BACKEND_WGPU, Backend::Wgpu)];
+pub(super) const BACKENDS: [(u32, Backend); 3] = [
+    (SIMSHEAF_BACKEND_CPU, Backend::Cpu),
+    (SIMSHEAF_BACKEND_CUDA, Backend::Cuda),
+    (SIMSHEAF_BACKEND_WGPU, Backend::Wgpu),
+];
 
 /// The device multiplies int8 matrices on tensor cores.
 pub const SIMSHEAF_FEATURE_TENSOR_CORES: u64 = 1;

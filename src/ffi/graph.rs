@@ -132,7 +132,10 @@ pub unsafe extern "C" fn simsheaf_graph_desc_init(desc: *mut simsheaf_graph_desc
 
 /// Fills `outputs`, of `size` bytes, with the defaults: nothing asked for.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_graph_outputs_init(outputs: *mut simsheaf_graph_outputs, size: u64) -> simsheaf_status {
+pub unsafe extern "C" fn simsheaf_graph_outputs_init(
+    outputs: *mut simsheaf_graph_outputs,
+    size: u64,
+) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe { structs::init("outputs", outputs, size) }
 }
@@ -153,7 +156,9 @@ pub unsafe extern "C" fn simsheaf_graph_create(
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe {
-        handles::create("graph", graph, || Graph::new(handles::get("accelerator", accelerator)?, &read_description(desc)?))
+        handles::create("graph", graph, || {
+            Graph::new(handles::get("accelerator", accelerator)?, &read_description(desc)?)
+        })
     }
 }
 

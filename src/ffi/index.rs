@@ -54,8 +54,11 @@ const METRIC_NAMES: [(u32, &str); 4] = [
     (SIMSHEAF_METRIC_SQL2, "sql2"),
 ];
 
-const SCREENS: [(u32, Option<Screen>); 3] =
-    [(SIMSHEAF_SCREEN_AUTO, None), (SIMSHEAF_SCREEN_NONE, Some(Screen::None)), (SIMSHEAF_SCREEN_INT8, Some(Screen::Int8))];
+const SCREENS: [(u32, Option<Screen>); 3] = [
+    (SIMSHEAF_SCREEN_AUTO, None),
+    (SIMSHEAF_SCREEN_NONE, Some(Screen::None)),
+    (SIMSHEAF_SCREEN_INT8, Some(Screen::Int8)),
+];
 
 /// How an index stores its rows. No option changes a search's results.
 #[derive(Clone, Copy)]
@@ -130,7 +133,10 @@ pub unsafe extern "C" fn simsheaf_metric_from_name(name: *const c_char, metric: 
 
 /// Fills `options`, of `size` bytes, with the defaults.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_index_options_init(options: *mut simsheaf_index_options, size: u64) -> simsheaf_status {
+pub unsafe extern "C" fn simsheaf_index_options_init(
+    options: *mut simsheaf_index_options,
+    size: u64,
+) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe { structs::init("options", options, size) }
 }
@@ -144,7 +150,10 @@ pub unsafe extern "C" fn simsheaf_index_info_init(info: *mut simsheaf_index_info
 
 /// Fills `options`, of `size` bytes, with the defaults.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_search_options_init(options: *mut simsheaf_search_options, size: u64) -> simsheaf_status {
+pub unsafe extern "C" fn simsheaf_search_options_init(
+    options: *mut simsheaf_search_options,
+    size: u64,
+) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe { structs::init("options", options, size) }
 }

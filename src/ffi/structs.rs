@@ -44,7 +44,10 @@ pub(super) unsafe fn read<T: Versioned>(name: &str, pointer: *const T) -> Result
     let (known, unknown) = bytes.split_at(bytes.len().min(size_of::<T>()));
     if let Some(place) = unknown.iter().position(|&byte| byte != 0) {
         let (size, place) = (size_of::<T>(), known.len() + place);
-        return Err(error!(Unsupported, "{name} sets byte {place}, but this version knows only its first {size} bytes"));
+        return Err(error!(
+            Unsupported,
+            "{name} sets byte {place}, but this version knows only its first {size} bytes"
+        ));
     }
     let mut value = T::DEFAULT;
     // SAFETY: `known` is no longer than `T`, which is valid for any bits.

@@ -1,0 +1,74 @@
+//! What the caller asked of an accelerator, and what that comes to on the device taken.
+
+use crate::backend::{Backend, DeviceInfo};
+use crate::core::error::{Result, ensure};
+
+const MAX_THREADS: usize = 1024;
+/// Enough to fill the bus when copying to and from staging.
+const STAGING_THREADS: usize = 8;
+const DEFAULT_POOL_BYTES: usize = 512 << 20;
+const LEAST_BUFFER_LIMIT: usize = 1 << 20;
+
+/// `None` leaves a choice to the library.
+pub struct Options {
+    pub backend: Option<Backend>,
+    pub device: u32,
+    pub allowed: Vec<Backend>,
+    pub cpu_threads: Option<usize>,
+    pub memory_limit: Option<usize>,
+    pub pool_bytes: Option<usize>,
+    pub max_buffer_bytes: Option<usize>,
+}
+
+pub struct Settings {
+    pub allowed: Vec<Backend>,
+    pub cpu_threads: usize,
+    pub memory_limit: usize,
+    pub pool_bytes: usize,
+    pub max_buffer_bytes: usize,
+}
+
+impl Options {
+    /// Refuses what no device could honour, so that AUTO does not report it as one backend's failing.
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(!self.allowed.is_empty(), InvalidArgument, "options.allowed_backends is 0; expected at least one");
+        if let Some(threads) = self.cpu_threads {
+            let valid = (1..=MAX_THREADS).contains(&threads);
+            ensure!(valid, InvalidArgument, "options.cpu_threads is {threads}; expected 1 to {MAX_THREADS}");
+        }
+        if let Some(bytes) = self.max_buffer_bytes {
+            let valid = bytes >= LEAST_BUFFER_LIMIT;
+            ensure!(
+                valid,
+                InvalidArgument,
+                "options.max_buffer_bytes is {bytes}; expected {LEAST_BUFFER_LIMIT} or more"
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn resolve(&self, info: &DeviceInfo) -> Settings {
+        let hardware = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = hardware.min(if info.backend == Backend::Cpu { MAX_THREADS } else { STAGING_THREADS });
+        Settings {
+            allowed: self.allowed.clone(),
+            cpu_threads: self.cpu_threads.unwrap_or(threads),
+            memory_limit: self.memory_limit.unwrap_or(info.memory_bytes),
+            pool_bytes: self.pool_bytes.unwrap_or(DEFAULT_POOL_BYTES),
+            max_buffer_bytes: self.max_buffer_bytes.unwrap_or(usize::MAX).min(info.max_buffer_bytes),
+        }
+    }
+
+    #[cfg(test)]
+    pub fn for_backend(backend: Backend) -> Self {
+        Self {
+            backend: Some(backend),
+            device: 0,
+            allowed: Backend::ALL.to_vec(),
+            cpu_threads: None,
+            memory_limit: None,
+            pool_bytes: None,
+            max_buffer_bytes: None,
+        }
+    }
+}
