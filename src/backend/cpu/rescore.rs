@@ -1,0 +1,113 @@
+//! Scores a query's most promising candidates exactly, and drops those that the new threshold rules out.
+//!
+//! Threads take whole queries. The rows lie anywhere in the segment, so the latency of memory limits the speed, and
+//! each is fetched some way ahead of its turn.
+
+use super::Cpu;
+use super::best::{Best, bring_forward};
+use super::kernels::{CACHE_LINE, prefetch};
+use super::layout::{self, item, slice, slice_mut};
+use crate::backend::search_ops::{QueryState, Rescore};
+use crate::core::bound;
+use crate::core::key::{self, Key};
+
+/// How many bytes of rows are kept on their way from memory.
+const AHEAD_BYTES: usize = 2048;
+/// Choosing among candidates takes as long, for each, as streaming this many bytes.
+const CANDIDATE_WORK: usize = 64;
+
+/// # Safety
+/// `op` is as its description says.
+pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
+    let batch = &op.batch;
+    // SAFETY: every query has a state, and nothing writes them until the tasks start.
+    let states = unsafe { slice::<QueryState>(batch.states, 0, batch.count as usize) };
+    let offered = states.iter().map(|state| state.candidates as usize).sum::<usize>() / states.len();
+    let scored = if op.settle { offered } else { offered.min(batch.k as usize) };
+    let work = offered * CANDIDATE_WORK + scored * (batch.format.dim as usize * 8 + 512);
+    cpu.split(batch.count as usize, work, |queries| {
+        for query in queries {
+            // SAFETY: the query is in the batch, and no other task has it.
+            unsafe { rescore_query(cpu, op, query) };
+        }
+    });
+}
+
+unsafe fn rescore_query(cpu: &Cpu, op: &Rescore, query: usize) {
+    let batch = &op.batch;
+    // SAFETY: the query is the caller's alone, and a batch that is screened has terms and candidates.
+    let (mut best, terms, room) = unsafe {
+        let room = slice_mut::<Key>(batch.candidates, query, batch.candidate_room);
+        (Best::of(batch, query), &mut *layout::query_terms(batch, query), room)
+    };
+    if best.state.mode != QueryState::SCREENING {
+        return;
+    }
+    let mut count = best.state.candidates as usize;
+    if count > room.len() {
+        *best.state = QueryState { mode: QueryState::OVERFLOWED, best: 0, candidates: 0, ..*best.state };
+        terms.floor = f32::INFINITY;
+        return;
+    }
+
+    // Bounds rank rows almost as their scores do, so a few more than k bring the threshold near its final value.
+    let mut round = batch.k as usize + batch.k as usize / 16 + 2;
+    while count > 0 {
+        let chosen = round.min(count);
+        if chosen < count {
+            bring_forward(&mut room[..count], chosen);
+        }
+        // SAFETY: candidates are rows of the segment.
+        unsafe { score(cpu, op, query, &room[..chosen], &mut best) };
+        best.trim();
+        terms.floor = bound::floor(batch.format.metric, &best.state.frame, best.state.threshold);
+        count = keep_reaching(&mut room[..count], chosen, terms.floor);
+        if !op.settle {
+            break;
+        }
+        round *= 4;
+    }
+    best.state.candidates = count as u32;
+}
+
+/// Moves those of the candidates from `start` on that are not under `floor` to the front, and counts them.
+fn keep_reaching(candidates: &mut [Key], start: usize, floor: f32) -> usize {
+    let mut kept = 0;
+    for index in start..candidates.len() {
+        let candidate = candidates[index];
+        let loses = key::merit(candidate) < floor;
+        candidates[kept] = candidate;
+        kept += usize::from(!loses);
+    }
+    kept
+}
+
+unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, candidates: &[Key], best: &mut Best) {
+    let (metric, dim) = (op.batch.format.metric, op.batch.format.dim as usize);
+    let row_bytes = dim * size_of::<f32>();
+    let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
+    let fetch = |candidate: &Key| {
+        let row = item::<u8>(op.segment.rows, key::row(*candidate) as usize * row_bytes);
+        for offset in (0..row_bytes.min(AHEAD_BYTES) + row.addr() % CACHE_LINE).step_by(CACHE_LINE) {
+            prefetch(row.wrapping_add(offset));
+        }
+    };
+    // SAFETY: the caller's query is in the batch.
+    let values = unsafe { slice(op.batch.queries, query, dim) };
+    candidates.iter().take(ahead).for_each(fetch);
+    cpu.kernels.vectorised(
+        #[inline(always)]
+        || {
+            for (index, &candidate) in candidates.iter().enumerate() {
+                if let Some(later) = candidates.get(index + ahead) {
+                    fetch(later);
+                }
+                let row = key::row(candidate);
+                // SAFETY: the caller's candidates are rows of the segment.
+                let stored = unsafe { slice(op.segment.rows, row as usize, dim) };
+                let score = metric.score(values, best.state.square_norm, stored);
+                best.offer(key::of_score(metric, score, op.segment.first_row + row));
+            }
+        },
+    );
+}

@@ -1,0 +1,46 @@
+//! Sorts each query's best keys and writes them out as scores and ids. Threads take whole queries.
+
+use super::Cpu;
+use super::best::Best;
+use super::layout::item;
+use crate::backend::Ptr;
+use crate::backend::search_ops::Select;
+use crate::core::key;
+
+/// Sorting takes as long, for each key, as streaming this many bytes.
+const KEY_WORK: usize = 256;
+
+/// # Safety
+/// `op` is as its description says.
+pub unsafe fn run(cpu: &Cpu, op: &Select) {
+    let work = op.batch.k as usize * KEY_WORK + op.slots * (size_of::<f32>() + size_of::<i64>());
+    cpu.split(op.batch.count as usize, work, |queries| {
+        for query in queries {
+            // SAFETY: the query is in the batch, and no other task has it.
+            unsafe { select(op, query) };
+        }
+    });
+}
+
+unsafe fn select(op: &Select, query: usize) {
+    let metric = op.batch.format.metric;
+    // SAFETY: the query is the caller's alone.
+    let mut best = unsafe { Best::of(&op.batch, query) };
+    let keys = best.keys();
+    keys.sort_unstable_by(|a, b| b.cmp(a));
+    for slot in 0..op.slots {
+        let (score, id) = match keys.get(slot) {
+            Some(&key) => (key::score(metric, key), i64::from(key::row(key))),
+            None => (metric.worst(), -1),
+        };
+        // SAFETY: an output that is not null has `slots` values for each query. They may be uninitialised.
+        unsafe {
+            if op.scores != Ptr::NULL {
+                item::<f32>(op.scores, query * op.slots + slot).write(score);
+            }
+            if op.ids != Ptr::NULL {
+                item::<i64>(op.ids, query * op.slots + slot).write(id);
+            }
+        }
+    }
+}
