@@ -18,7 +18,7 @@ PYTHON ?= python3
 STRIP ?= strip
 CFLAGS ?= -O2
 
-LINT_PACKAGES := ruff==0.17.8 mypy==2.5.0 numpy
+LINT_PACKAGES := ruff==0.17.8 mypy==2.5.0 numpy==2.4.6
 KERNEL_PACKAGES := nvidia-cuda-nvrtc-cu12==12.8.93
 BENCH_PACKAGES := numpy scipy faiss-cpu
 

@@ -1,0 +1,117 @@
+"""Chooses the workloads, runs each in turn and prints its row."""
+
+import argparse
+import gc
+import platform
+import traceback
+from collections.abc import Callable
+from functools import cache
+
+from . import energy, library, search
+from .devices import DISTRIBUTIONS, Cuda, Device, Host
+from .library import CallError, UnavailableError
+from .timing import HEADING, LEGEND, MismatchError
+from .workloads import WORKLOADS, Search, Workload
+
+
+def shape(text: str) -> tuple[int, int, int, int, str]:
+    *counts, metric = text.split(",")
+    queries, rows, dim, k = map(int, counts)
+    if metric not in library.METRICS or min(queries, dim, k) < 1 or k > rows:
+        raise argparse.ArgumentTypeError(f"expected positive counts, K <= N and one of {', '.join(library.METRICS)}")
+    return queries, rows, dim, k, metric
+
+
+def parse() -> tuple[argparse.Namespace, list[Workload]]:
+    parser = argparse.ArgumentParser(
+        prog="bench",
+        description="Times simsheaf beside its peers. Fails if an answer is wrong, a call fails or nothing could run.",
+        epilog="workloads:\n" + "\n".join(f"  {work.name}  {work.backend:<5}{work}" for work in WORKLOADS),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a workload or a prefix, such as S or E1; default all")
+    parser.add_argument("--no-peers", action="store_true", help="time only simsheaf; answers are still checked")
+    parser.add_argument("--data", choices=DISTRIBUTIONS, default="gaussian", help="of rows, queries and states")
+    parser.add_argument(
+        "--shape", type=shape, action="append", default=[], metavar="NQ,N,DIM,K,METRIC", help="a search; repeatable"
+    )
+    parser.add_argument("--backend", choices=library.BACKENDS, help="for --shape; default cuda if present")
+    parser.add_argument("--profile", action="store_true", help="end with the kernels' times in each CUDA workload")
+    options = parser.parse_intermixed_args()
+    if options.backend and not options.shape:
+        parser.error("--backend applies to --shape; a named workload has its own")
+    prefixes = tuple(name.upper() for name in options.names) or (() if options.shape else ("",))
+    for prefix in prefixes:
+        if not any(work.name.startswith(prefix) for work in WORKLOADS):
+            parser.error(f"no workload's name starts with {prefix}")
+    workloads = [work for work in WORKLOADS if work.name.startswith(prefixes)]
+    for number, (queries, rows, dim, k, metric) in enumerate(options.shape, 1):
+        backend = options.backend or ("cuda" if isinstance(open_device("cuda"), Device) else "cpu")
+        workloads.append(Search(f"X{number}", backend, queries, rows, dim, k, metric))
+    return options, workloads
+
+
+@cache
+def open_device(backend: str) -> Device | Exception:
+    try:
+        return Cuda() if backend == "cuda" else Host()
+    except (UnavailableError, CallError) as error:
+        return error
+
+
+def report_failure(name: str, error: Exception) -> None:
+    print(f"{name:<4}{'MISMATCH' if isinstance(error, MismatchError) else 'FAILED'}: {error}", flush=True)
+    if not isinstance(error, MismatchError | CallError):
+        traceback.print_exception(error, limit=-4)
+
+
+def main() -> int:
+    options, workloads = parse()
+    print(f"simsheaf {library.version()}, Python {platform.python_version()}, {options.data} data")
+    for backend in dict.fromkeys(work.backend for work in workloads):
+        if isinstance(device := open_device(backend), Device):
+            print(device)
+    print(f"{LEGEND}\n\n{HEADING}", flush=True)
+
+    passed: list[str] = []
+    failed: list[str] = []
+    skipped: dict[str, list[str]] = {}
+    profiles: list[tuple[Workload, Cuda, Callable[[], None]]] = []
+
+    def run(work: Workload) -> bool:
+        device = open_device(work.backend)
+        if isinstance(device, Exception):
+            raise device
+        gc.collect()
+        device.reset()
+        settings = (device, options.data, not options.no_peers)
+        result = search.run(work, *settings) if isinstance(work, Search) else energy.run(work, *settings)
+        print(result.row(with_target=options.data == "gaussian"), flush=True)
+        if options.profile and isinstance(device, Cuda):
+            profiles.append((work, device, result.call))
+        return not result.failures
+
+    for work in workloads:
+        try:
+            (passed if run(work) else failed).append(work.name)
+        except UnavailableError as error:
+            skipped.setdefault(str(error), []).append(work.name)
+        except Exception as error:
+            report_failure(work.name, error)
+            failed.append(work.name)
+
+    # These come last because every launch is slower once the profiler has attached.
+    for work, cuda, call in profiles:
+        try:
+            print(f"\n{work.name}  {work}\n{cuda.profile(call)}", flush=True)
+        except Exception as error:
+            report_failure(work.name, error)
+            failed.append(f"{work.name}'s profile")
+
+    print()
+    for reason, names in skipped.items():
+        print(f"Skipped {' '.join(names)}: {reason}")
+    print(f"Answers checked against f64: {' '.join(passed) or 'none'}.")
+    if failed:
+        print(f"FAILED: {', '.join(failed)}")
+    return 0 if passed and not failed else 1

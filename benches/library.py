@@ -1,0 +1,200 @@
+"""The part of include/simsheaf.h that the benchmark calls, through ctypes."""
+
+import ctypes as c
+import math
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+# A NumPy array on the host, or a PyTorch tensor on a CUDA device.
+Tensor = Any
+
+BACKENDS = {"cpu": 1, "cuda": 2}
+METRICS = {"cosine": 0, "dot": 1, "l2": 2, "sql2": 3}
+MAP_KINDS = {"diagonal": 1, "dense": 3}
+DTYPES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
+LOCATION_HOST, LOCATION_CUDA = 0, 2
+UNAVAILABLE = 4
+
+
+class CallError(Exception):
+    """A call returned an error."""
+
+
+class UnavailableError(Exception):
+    """This machine lacks a device or a package."""
+
+
+def fields(*groups: tuple[Any, str]) -> list[tuple[str, Any]]:
+    return [("struct_size", c.c_uint64)] + [(name, kind) for kind, names in groups for name in names.split()]
+
+
+class Array(c.Structure):
+    _fields_ = fields(
+        (c.c_uint32, "location dtype"), (c.c_void_p, "data buffer"), (c.c_uint64, "offset rows cols row_stride")
+    )
+
+
+class AcceleratorOptions(c.Structure):
+    _fields_ = fields(
+        (c.c_uint32, "backend device"),
+        (c.c_uint64, "allowed_backends cpu_threads memory_limit pool_bytes max_buffer_bytes"),
+    )
+
+
+class DeviceInfo(c.Structure):
+    _fields_ = fields(
+        (c.c_uint32, "backend device"),
+        (c.c_char * 16, "backend_name"),
+        (c.c_char * 256, "name"),
+        (c.c_char * 64, "vendor"),
+        (c.c_char * 32, "kernels pci_id"),
+        (c.c_uint8 * 16, "uuid"),
+        (c.c_uint64, "features compute_units memory_bytes max_buffer_bytes max_dim max_rows max_edges"),
+    )
+
+
+class IndexInfo(c.Structure):
+    _fields_ = fields((c.c_uint64, "dim count memory_bytes"), (c.c_uint32, "metric screen"))
+
+
+class Maps(c.Structure):
+    _fields_ = fields(
+        (c.c_uint32, "kind flags"),
+        (c.c_uint64, "count rows cols"),
+        (c.POINTER(Array), "values columns row_indices offsets biases"),
+    )
+
+
+class GraphDesc(c.Structure):
+    _fields_ = fields(
+        (c.POINTER(Array), "states node_dims edges weights source_maps target_maps"),
+        (c.POINTER(c.POINTER(Maps)), "map_sets"),
+        (c.c_uint64, "map_set_count"),
+    )
+
+
+class GraphOutputs(c.Structure):
+    _fields_ = fields((c.POINTER(Array), "total edge_energies"))
+
+
+class GraphInfo(c.Structure):
+    _fields_ = fields((c.c_uint64, "node_count edge_count map_count state_count memory_bytes"))
+
+
+@cache
+def library() -> c.CDLL:
+    folder = Path(os.environ.get("SIMSHEAF_BUILD") or Path(__file__).parent.parent / "build")
+    loaded = c.CDLL(str(folder / "lib" / "libsimsheaf.so"))
+    loaded.simsheaf_last_error.restype = loaded.simsheaf_version.restype = c.c_char_p
+    return loaded
+
+
+def version() -> str:
+    return str(library().simsheaf_version().decode())
+
+
+def bind(name: str, *arguments: object) -> Callable[[], None]:
+    """A call with its arguments converted beforehand, so that Python adds as little as it can to its time."""
+    function = partial(getattr(library(), f"simsheaf_{name}"), *arguments)
+
+    def run() -> None:
+        if status := function():
+            error = UnavailableError if status == UNAVAILABLE else CallError
+            raise error(f"simsheaf_{name}: {library().simsheaf_last_error().decode()}")
+
+    return run
+
+
+def call(name: str, *arguments: object) -> None:
+    bind(name, *arguments)()
+
+
+S = TypeVar("S", bound=c.Structure)
+
+
+def initialised(kind: type[S], name: str, **values: object) -> S:
+    struct = kind()
+    call(f"{name}_init", c.byref(struct), c.c_uint64(c.sizeof(struct)))
+    for field, value in values.items():
+        setattr(struct, field, value)
+    return struct
+
+
+def array(tensor: Tensor) -> "c._Pointer[Array]":
+    """Describes a contiguous tensor, and keeps it alive as long as the description."""
+    on_host = isinstance(tensor, np.ndarray)
+    if not (tensor.flags.c_contiguous if on_host else tensor.is_contiguous()):
+        raise ValueError("the tensor is not contiguous")
+    described = initialised(
+        Array,
+        "array",
+        location=LOCATION_HOST if on_host else LOCATION_CUDA,
+        dtype=DTYPES[str(tensor.dtype).removeprefix("torch.")],
+        data=tensor.ctypes.data if on_host else tensor.data_ptr(),
+        rows=tensor.shape[0],
+        cols=math.prod(tensor.shape[1:]),
+        owner=tensor,
+    )
+    return c.pointer(described)
+
+
+class Handle:
+    """An object of the library's, destroyed once nothing refers to it, a bound call included."""
+
+    def __init__(self, kind: str, *arguments: object) -> None:
+        self._as_parameter_ = c.c_void_p()
+        call(f"{kind}_create", *arguments, c.byref(self._as_parameter_))
+        weakref.finalize(self, call, f"{kind}_destroy", self._as_parameter_)
+
+
+class Accelerator(Handle):
+    def __init__(self, backend: str) -> None:
+        options = initialised(AcceleratorOptions, "accelerator_options", backend=BACKENDS[backend])
+        super().__init__("accelerator", c.byref(options))
+
+    def __str__(self) -> str:
+        info = initialised(DeviceInfo, "device_info")
+        call("accelerator_get_device", self, c.byref(info))
+        units = "threads" if info.backend == BACKENDS["cpu"] else "multiprocessors"
+        return f"{info.name.decode()}, {info.compute_units} {units}, {info.kernels.decode()} kernels"
+
+
+class Index(Handle):
+    def __init__(self, accelerator: Accelerator, rows: Tensor, metric: str) -> None:
+        super().__init__("index", accelerator, c.c_uint64(rows.shape[1]), c.c_uint32(METRICS[metric]), None)
+        call("index_add", self, array(rows), None, None)
+
+    def memory_bytes(self) -> int:
+        info = initialised(IndexInfo, "index_info")
+        call("index_get_info", self, c.byref(info))
+        return int(info.memory_bytes)
+
+    def bind_search(self, queries: Tensor, scores: Tensor, ids: Tensor) -> Callable[[], None]:
+        return bind("index_search", self, array(queries), None, array(scores), array(ids), None)
+
+
+class Graph(Handle):
+    def __init__(self, accelerator: Accelerator, map_kind: str, map_sets: Sequence[Tensor], **arrays: Tensor) -> None:
+        """`arrays` are named as in simsheaf_graph_desc. Each map set has square maps, one for each of its rows."""
+        desc = initialised(GraphDesc, "graph_desc", **{name: array(tensor) for name, tensor in arrays.items()})
+        if map_sets:
+            count, dim = map_sets[0].shape[:2]
+            shape = {"kind": MAP_KINDS[map_kind], "count": count, "rows": dim, "cols": dim}
+            sets = [c.pointer(initialised(Maps, "maps", values=array(values), **shape)) for values in map_sets]
+            desc.map_sets, desc.map_set_count = (c.POINTER(Maps) * len(sets))(*sets), len(sets)
+        super().__init__("graph", accelerator, c.byref(desc))
+
+    def memory_bytes(self) -> int:
+        info = initialised(GraphInfo, "graph_info")
+        call("graph_get_info", self, c.byref(info))
+        return int(info.memory_bytes)
+
+    def bind_evaluate(self, total: Tensor, edge_energies: Tensor) -> Callable[[], None]:
+        outputs = initialised(GraphOutputs, "graph_outputs", total=array(total), edge_energies=array(edge_energies))
+        return bind("graph_evaluate", self, None, c.byref(outputs), None)

@@ -1,0 +1,106 @@
+"""Medians after a warm-up, and the table that they go into."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from .devices import Device
+from .workloads import Search, Workload
+
+T = TypeVar("T")
+
+HEADING = (
+    f"{'':4}{'work':<35}{'simsheaf':>10}{'peer':>10} {'':<13}{'ratio':>7}{'target':>8}{'':6}{'build':>9}{'memory':>7}"
+)
+LEGEND = "Ratio: the peer's time over ours. Memory: a multiple of the rows, or of a graph's states, edges and maps."
+
+
+class MismatchError(Exception):
+    """A timed result differs from the reference."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise MismatchError(message)
+
+
+def once(function: Callable[[], T]) -> tuple[float, T]:
+    start = time.perf_counter()
+    result = function()
+    return time.perf_counter() - start, result
+
+
+def median(device: Device, function: Callable[[], T], poison: Callable[[], None] = lambda: None) -> tuple[float, T]:
+    """The median time of a call, and the last result. `poison` spoils what the warm-up left in the outputs."""
+    device.settle()
+    # The first call may compile or load code, so it does not count towards the warm-up's length.
+    function()
+    warm_up = 0.0
+    while warm_up < 0.02:
+        warm_up += once(function)[0]
+    poison()
+    seconds, result = once(function)
+    times = [seconds]
+    for _ in range(2 if seconds > 0.5 else min(max(6, int(0.1 / seconds)), 1000)):
+        seconds, result = once(function)
+        times.append(seconds)
+    return statistics.median(times), result
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1e-4:
+        return f"{seconds * 1e6:.1f} us"
+    return f"{seconds * 1e3:.{3 if seconds < 0.01 else 1 if seconds < 1 else 0}f} ms"
+
+
+@dataclass
+class Peer:
+    name: str
+    seconds: float
+    # Whether the ratio may be taken against it. The others are shown for comparison.
+    counts: bool = True
+    # The share of the checked queries for which a search returned the true set.
+    true_sets: float | None = None
+
+    def __str__(self) -> str:
+        share = "" if self.true_sets is None else f" ({self.true_sets:.1%} true sets)"
+        return f"{self.name} {duration(self.seconds)}{share}"
+
+
+@dataclass
+class Result:
+    workload: Workload
+    call: Callable[[], None]
+    seconds: float
+    build_seconds: float
+    memory_ratio: float
+    peers: list[Peer] = field(default_factory=list)
+    # What went wrong with peers, which does not void our own time.
+    failures: list[str] = field(default_factory=list)
+
+    def add_peer(self, name: str, measure: Callable[[], Peer]) -> None:
+        try:
+            self.peers.append(measure())
+        except Exception as error:
+            self.failures.append(f"{name} FAILED: {type(error).__name__}: {error}")
+
+    def row(self, with_target: bool) -> str:
+        work = self.workload
+        best = min((peer for peer in self.peers if peer.counts), key=lambda peer: peer.seconds, default=None)
+        peer, name, ratio, target, verdict = "-", "", "-", "-", ""
+        if best:
+            peer, name, ratio = duration(best.seconds), best.name, f"{best.seconds / self.seconds:.2f}x"
+        if with_target and isinstance(work, Search) and work.target_seconds:
+            target, verdict = duration(work.target_seconds), "met" if self.seconds <= work.target_seconds else "short"
+        elif with_target and work.target:
+            target = f"{work.target:g}x"
+            verdict = "" if not best else "met" if best.seconds / self.seconds >= work.target else "short"
+        lines = [
+            f"{work.name:<4}{work!s:<35}{duration(self.seconds):>10}{peer:>10} {name:<13}{ratio:>7}{target:>8} "
+            f"{verdict:<5}{duration(self.build_seconds):>9}{self.memory_ratio:6.2f}x"
+        ]
+        if any(peer is not best or peer.true_sets not in (None, 1) for peer in self.peers):
+            lines.append("; ".join(map(str, self.peers)))
+        return "\n      ".join(lines + self.failures)

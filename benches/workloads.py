@@ -1,0 +1,60 @@
+"""What is timed. A target is the peer's time over ours, on Gaussian data, with an H100 or two AVX2 cores."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Search:
+    name: str
+    backend: str
+    queries: int
+    rows: int
+    dim: int
+    k: int
+    metric: str
+    target: float | None = None
+    # Set for a test of latency, whose queries and results are on the host.
+    target_seconds: float | None = None
+
+    def __str__(self) -> str:
+        return f"{short(self.queries)} x {short(self.rows)} x {self.dim}, k={self.k} {self.metric}"
+
+
+@dataclass(frozen=True)
+class Energy:
+    name: str
+    backend: str
+    nodes: int
+    dim: int
+    edges: int
+    maps: str
+    target: float
+
+    def __str__(self) -> str:
+        return f"{short(self.nodes)} x {self.dim}, {short(self.edges)} {self.maps}"
+
+
+def short(count: int) -> str:
+    return f"{count // 10**6}M" if count % 10**6 == 0 else f"{count // 1000}k" if count % 1000 == 0 else str(count)
+
+
+Workload = Search | Energy
+
+WORKLOADS: list[Workload] = [
+    Search("S1", "cuda", 1, 1_000_000, 768, 10, "cosine", 3),
+    Search("S2", "cuda", 32, 1_000_000, 768, 10, "cosine", 5),
+    Search("S3", "cuda", 4096, 1_000_000, 768, 10, "cosine", 17),
+    Search("S4", "cuda", 10_000, 1_000_000, 128, 100, "l2", 14),
+    Search("S5", "cuda", 256, 1_000_000, 384, 1024, "cosine", 5),
+    Search("L1", "cuda", 1, 4096, 128, 10, "dot", target_seconds=30e-6),
+    Energy("E1", "cuda", 1_000_000, 64, 10_000_000, "identity", 1.6),
+    Energy("E2", "cuda", 1_000_000, 64, 8_000_000, "diagonal", 1.2),
+    Energy("E3", "cuda", 1_000_000, 16, 2_000_000, "dense", 1.2),
+    Energy("E4", "cuda", 2_000_000, 3, 10_000_000, "dense", 1.4),
+    Search("C1", "cpu", 1, 500_000, 384, 10, "dot", 3),
+    Search("C2", "cpu", 32, 500_000, 384, 10, "dot", 4),
+    Search("C3", "cpu", 1000, 200_000, 384, 10, "dot", 2),
+    Search("C4", "cpu", 1000, 500_000, 128, 100, "l2", 2),
+    Energy("C5", "cpu", 100_000, 64, 1_000_000, "identity", 6),
+    Energy("C6", "cpu", 100_000, 16, 200_000, "dense", 4),
+]
