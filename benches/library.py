@@ -118,7 +118,7 @@ def call(name: str, *arguments: object) -> None:
 S = TypeVar("S", bound=c.Structure)
 
 
-def initialised(kind: type[S], name: str, **values: object) -> S:
+def initialised(kind: type[S], name: str, /, **values: object) -> S:
     struct = kind()
     call(f"{name}_init", c.byref(struct), c.c_uint64(c.sizeof(struct)))
     for field, value in values.items():
