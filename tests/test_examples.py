@@ -480,6 +480,14 @@ class LabelFiles(ExampleCase):
                 self.assertRegex(output, f"neighbours' label\n +2 +5 of 5 +{labels}\n")
                 self.assertNotIn("planted", output)
 
+    def test_a_name_among_numbers_gets_a_warning(self) -> None:
+        for name in "n/a", "NaN":
+            with self.subTest(name):
+                result = self.launch("demo", *self.command("a.txt", "0\n" * 6 + f"{name}\n" + "1\n" * 5))
+                self.assertEqual(result.returncode, 0, result.stderr)
+                self.assertIn("in 3 classes", result.stdout)
+                self.assertRegex(result.stderr, "warning: .*a.txt:7: most labels are numbers")
+
     def test_bad_files(self) -> None:
         cases: list[tuple[str, bytes | str, str]] = [
             ("a.txt", "a\nb\n", "has 2 labels, but .* has 12 vectors"),

@@ -47,6 +47,7 @@ static void add_table(List *list, const char *path, const Table *table) {
 }
 
 static void add_lines(List *list, Lines lines) {
+    size_t numbers = 0, first_name_line = 0;
     for (char *line; (line = next_line(&lines));) {
         size_t length = strlen(line);
         if (length > 2 && line[0] == '"' && line[length - 1] == '"') {
@@ -55,8 +56,14 @@ static void add_lines(List *list, Lines lines) {
         }
         char *end;
         double value = strtod(line, &end);
-        bool decimal = *end == '\0' && !strpbrk(line, "xX");
+        bool decimal = *end == '\0' && isfinite(value) && !strpbrk(line, "xX");
         if (!decimal || !add_number(list, value)) add_name(list, line);
+        numbers += decimal;
+        if (!decimal && !first_name_line) first_name_line = lines.number;
+    }
+    if (first_name_line && 2 * numbers > list->count) {
+        fprintf(stderr, "warning: %s:%zu: most labels are numbers, but this one is not; it counts as a name\n",
+                lines.path, first_name_line);
     }
 }
 
