@@ -13,6 +13,8 @@ mod rescore;
 mod scan;
 mod screen;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -3,6 +3,9 @@
 //! A vector takes two passes in f64: one finds its scale, and one rounds it and measures the error. Threads take
 //! whole tiles, or whole queries. Converting to f64 and back limits the speed.
 
+use std::hint::black_box;
+use std::ops::Add;
+
 use bytemuck::Zeroable;
 
 use super::Cpu;
@@ -10,7 +13,7 @@ use super::layout::{self, CODE_BIAS, GROUP, ROW_TERMS, slice};
 use crate::backend::Ptr;
 use crate::backend::search_ops::{Batch, Prepare, Quantise, QueryState, TILE_ROWS};
 use crate::core::bound::{self, QueryFrame, QueryTerms};
-use crate::core::metric;
+use crate::core::metric::{self, Metric};
 
 /// Sums run in this many lanes, so that they vectorise.
 const LANES: usize = 16;
@@ -43,7 +46,7 @@ unsafe fn quantise_row(op: &Quantise, centre: &Centre, strip_rows: usize, row: u
     let metric = op.format.metric;
     // SAFETY: the caller's row is in the segment.
     let values = unsafe { slice(op.segment.rows, row, op.format.dim as usize) };
-    let factor = metric.screen_factor(metric::square_norm(values));
+    let factor = if metric == Metric::Cosine { metric.screen_factor(metric::square_norm(values)) } else { 1.0 };
     let rest = Rest { values, factor, centre: centre.values, weight: 1.0 };
     let size = rest.measure();
     let scale = bound::row_scale(size.peak);
@@ -169,29 +172,42 @@ struct Rounded {
 }
 
 impl Rest<'_> {
-    /// The elements from `start` on, and the centre's, padded with zeros.
+    /// Calls `visit` with each block's start, its elements and the centre's. The last is padded with zeros.
     #[inline(always)]
-    fn block(&self, start: usize) -> ([f64; LANES], [f64; LANES]) {
-        let (values, centre) = (widen(&self.values[start..]), widen(&self.centre[start..]));
+    fn for_each_block(&self, mut visit: impl FnMut(usize, &[f64; LANES], &[f32; LANES])) {
+        let ((values, values_tail), (centre, centre_tail)) = (self.values.as_chunks(), self.centre.as_chunks());
+        for (index, (values, centre)) in values.iter().zip(centre).enumerate() {
+            visit(index * LANES, &self.block(values, centre), centre);
+        }
+        if !values_tail.is_empty() {
+            let centre = padded(centre_tail);
+            visit(values.len() * LANES, &self.block(&padded(values_tail), &centre), &centre);
+        }
+    }
+
+    #[inline(always)]
+    fn block(&self, values: &[f32; LANES], centre: &[f32; LANES]) -> [f64; LANES] {
         let mut rest = [0.0; LANES];
         for lane in 0..LANES {
-            rest[lane] = self.factor * values[lane] - self.weight * centre[lane];
+            rest[lane] = self.factor * f64::from(values[lane]) - self.weight * f64::from(centre[lane]);
         }
-        (rest, centre)
+        rest
     }
 
     #[inline(always)]
     fn measure(&self) -> Size {
-        let [mut peak, mut square, mut along] = [[0.0; LANES]; 3];
-        for start in (0..self.values.len()).step_by(LANES) {
-            let (rest, centre) = self.block(start);
-            for lane in 0..LANES {
-                peak[lane] = larger(peak[lane], rest[lane].abs());
-                square[lane] += rest[lane] * rest[lane];
-                along[lane] += rest[lane] * centre[lane];
-            }
-        }
-        Size { peak: peak.into_iter().fold(0.0, larger), square: square.iter().sum(), along: along.iter().sum() }
+        let (mut peak, mut square, mut along) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
+        self.for_each_block(
+            #[inline(always)]
+            |_, rest, centre| {
+                for lane in 0..LANES {
+                    peak[lane] = larger(peak[lane], rest[lane].abs());
+                    square[lane] += rest[lane] * rest[lane];
+                    along[lane] += rest[lane] * f64::from(centre[lane]);
+                }
+            },
+        );
+        Size { peak: fold(peak, larger), square: fold(square, f64::add), along: fold(along, f64::add) }
     }
 
     /// # Safety
@@ -201,44 +217,58 @@ impl Rest<'_> {
         // Adding this leaves the nearest integer in the low bits, and needs no rounding instruction.
         const SHIFT: f64 = (3u64 << 51) as f64;
         let (inverse, len) = (scale.recip(), self.values.len());
-        let [mut code_square, mut error_square] = [[0.0; LANES]; 2];
-        for start in (0..len).step_by(LANES) {
-            let (rest, _) = self.block(start);
-            let mut bytes = [0; LANES];
-            for lane in 0..LANES {
-                let exact = rest[lane] * inverse;
-                let shifted = exact.clamp(-levels, levels) + SHIFT;
-                let code = shifted - SHIFT;
-                bytes[lane] = (shifted.to_bits() as u8).wrapping_add(codes.bias);
-                code_square[lane] += code * code;
-                error_square[lane] += (exact - code) * (exact - code);
-            }
-            for (index, group) in bytes.as_chunks::<GROUP>().0.iter().enumerate() {
-                if start + index * GROUP < len {
-                    // SAFETY: the group holds at least one of the vector's elements.
-                    unsafe {
-                        codes.first.add((start / GROUP + index) * codes.stride).cast::<[u8; GROUP]>().write(*group)
-                    };
+        let (mut code_square, mut error_square) = ([0.0; LANES], [0.0; LANES]);
+        self.for_each_block(
+            #[inline(always)]
+            |start, rest, _| {
+                let mut bytes = [0; LANES];
+                for lane in 0..LANES {
+                    let exact = rest[lane] * inverse;
+                    let shifted = exact.clamp(-levels, levels) + SHIFT;
+                    let code = shifted - SHIFT;
+                    bytes[lane] = (shifted.to_bits() as u8).wrapping_add(codes.bias);
+                    code_square[lane] += code * code;
+                    error_square[lane] += (exact - code) * (exact - code);
                 }
-            }
-        }
-        Rounded { code_square: code_square.iter().sum(), error_square: error_square.iter().sum() }
+                // SAFETY: only groups that hold one of the vector's elements are written.
+                unsafe { codes.write(start, &bytes, len) };
+            },
+        );
+        Rounded { code_square: fold(code_square, f64::add), error_square: fold(error_square, f64::add) }
     }
 }
 
-/// The first values as f64, padded with zeros.
-#[inline(always)]
-fn widen(values: &[f32]) -> [f64; LANES] {
-    let block = values.first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [0.0; LANES];
-        padded[..values.len()].copy_from_slice(values);
-        padded
-    });
-    let mut wide = [0.0; LANES];
-    for lane in 0..LANES {
-        wide[lane] = block[lane].into();
+impl Codes {
+    /// Writes the block that starts at element `start`, leaving out any groups wholly past `len`.
+    #[inline(always)]
+    unsafe fn write(&self, start: usize, bytes: &[u8; LANES], len: usize) {
+        // The barrier makes the block one vector: without it the compiler rounds each group apart.
+        for (index, group) in black_box(bytes).as_chunks::<GROUP>().0.iter().enumerate() {
+            if start + index * GROUP < len {
+                // SAFETY: the caller has room for `len` codes, padded to whole groups.
+                unsafe { self.first.add((start / GROUP + index) * self.stride).cast::<[u8; GROUP]>().write(*group) };
+            }
+        }
     }
-    wide
+}
+
+#[inline(always)]
+fn padded(tail: &[f32]) -> [f32; LANES] {
+    let mut block = [0.0; LANES];
+    block[..tail.len()].copy_from_slice(tail);
+    block
+}
+
+#[inline(always)]
+fn fold(lanes: [f64; LANES], combine: impl Fn(f64, f64) -> f64) -> f64 {
+    // The barrier keeps the narrow end of this tree from narrowing the loop that fills the lanes.
+    let mut lanes = black_box(lanes);
+    for width in [LANES / 2, LANES / 4, LANES / 8, LANES / 16] {
+        for lane in 0..width {
+            lanes[lane] = combine(lanes[lane], lanes[lane + width]);
+        }
+    }
+    lanes[0]
 }
 
 /// One instruction, where `f64::max` takes several to deal with NaN.

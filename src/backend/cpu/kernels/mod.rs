@@ -16,7 +16,7 @@ pub const CACHE_LINE: usize = 64;
 
 const VARIABLE: &str = "SIMSHEAF_CPU_KERNELS";
 /// Fastest first.
-const NAMES: [&str; 3] = ["avx512vnni", "avx2", "portable"];
+pub const NAMES: [&str; 3] = ["avx512vnni", "avx2", "portable"];
 
 /// A set of kernels that this processor can run.
 #[derive(Clone, Copy)]

@@ -11,6 +11,7 @@ pub struct Probe<'a> {
     pub codes: &'a [i8],
     pub terms: QueryTerms,
     /// What a product starts from, to cancel the bias of the row's codes.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub start: i32,
     offered: &'a AtomicU32,
     candidates: *mut Key,

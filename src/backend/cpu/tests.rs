@@ -1,0 +1,136 @@
+//! Checks each kernel set's bound for every pair of row and query. A whole search shows a bound that is too low only
+//! when that happens to cost a winner.
+
+use std::sync::Arc;
+
+use rayon::ThreadPoolBuilder;
+
+use super::Cpu;
+use super::kernels::{Kernels, NAMES};
+use super::layout::GROUP;
+use crate::backend::search_ops::{Batch, Format, Prepare, Quantise, QueryState, Screen, Segment, TILE_ROWS};
+use crate::backend::{Op, Ptr};
+use crate::core::bound::{self, QueryTerms, RowTerms};
+use crate::core::key::{self, Key};
+use crate::core::metric::{self, Metric};
+
+/// Whole tiles, then a strip and a vector that are partly filled.
+const ROWS: usize = 2 * TILE_ROWS + 19;
+/// Blocks of every size.
+const QUERIES: usize = 15;
+
+/// Makes an element from its vector's number and a value in (−1, 1).
+type Shape = fn(usize, f32) -> f32;
+
+const SHAPES: [(&str, Shape); 9] = [
+    ("uniform", |_, u| u),
+    ("offset", |_, u| 1e4 + u),
+    ("heavy-tailed", |_, u| (u * 1.57).tan()),
+    ("extreme codes", |_, u| u.signum()),
+    ("constant", |vector, _| (vector % 3) as f32 - 1.0),
+    ("subnormal", |_, u| u * 1e-41),
+    ("small", |_, u| u * 1e-20),
+    ("largest", |_, u| u * f32::MAX),
+    ("every magnitude", |vector, u| u * 2f32.powi((vector * 37 % 250) as i32 - 125)),
+];
+
+#[test]
+fn no_row_is_under_the_floor_of_its_own_score() {
+    let threads = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().unwrap());
+    for kernels in NAMES.into_iter().filter_map(|name| Kernels::named(name).ok()) {
+        let cpu = Cpu { kernels, threads: threads.clone() };
+        for metric in [Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2] {
+            for dim in [1, 3, 16, 37, 260] {
+                for shape in SHAPES {
+                    check(&cpu, metric, dim, shape, false);
+                    check(&cpu, metric, dim, shape, true);
+                }
+            }
+        }
+    }
+}
+
+fn check(cpu: &Cpu, metric: Metric, dim: usize, (name, shape): (&str, Shape), centred: bool) {
+    let mut seed = 0x9e37_79b9_7f4a_7c15_u64;
+    let mut draw = |vectors: usize| -> Vec<f32> {
+        let element = |index| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            shape(index / dim, (seed >> 41) as f32 / (1 << 22) as f32 - 1.0)
+        };
+        (0..vectors * dim).map(element).collect()
+    };
+    let (mut rows, mut queries) = (draw(ROWS), draw(QUERIES));
+    queries[..dim].copy_from_slice(&rows[..dim]);
+    let factor = if centred { metric.screen_factor(metric::square_norm(&rows[..dim])) } else { 0.0 };
+    let mut centre: Vec<f32> = rows[..dim].iter().map(|&value| (f64::from(value) * factor) as f32).collect();
+
+    let (states, candidates) = screen_all(cpu, metric, &mut rows, &mut queries, &mut centre);
+    for (query, (state, candidates)) in states.iter().zip(candidates.chunks(ROWS)).enumerate() {
+        let case = format!("{}, {metric:?}, dim {dim}, {name}, centred {centred}, query {query}", cpu.kernels.name());
+        let mut offered: Vec<u32> = candidates.iter().map(|&candidate| key::row(candidate)).collect();
+        offered.sort_unstable();
+        assert!(state.candidates as usize == ROWS && offered.into_iter().eq(0..ROWS as u32), "{case}");
+        for &candidate in candidates {
+            let (row, upper) = (key::row(candidate), key::merit(candidate));
+            let score =
+                metric.score(&queries[query * dim..][..dim], state.square_norm, &rows[row as usize * dim..][..dim]);
+            let floor = bound::floor(metric, &state.frame, key::of_score(metric, score, row));
+            assert!(upper >= floor, "{case}, row {row}: the bound is {upper}, under {floor}");
+        }
+    }
+}
+
+/// Screens with open floors, so that each query's `ROWS` candidates carry every row's bound.
+fn screen_all(
+    cpu: &Cpu,
+    metric: Metric,
+    rows: &mut [f32],
+    queries: &mut [f32],
+    centre: &mut [f32],
+) -> (Vec<QueryState>, Vec<Key>) {
+    fn zeroed<T: bytemuck::Pod>(len: usize) -> Vec<T> {
+        vec![T::zeroed(); len]
+    }
+    fn place<T>(items: &mut [T]) -> Ptr {
+        Ptr(items.as_mut_ptr().expose_provenance() as u64)
+    }
+
+    let (code_dim, tiles) = (centre.len().next_multiple_of(GROUP), ROWS.div_ceil(TILE_ROWS));
+    let format = Format { metric, dim: centre.len() as u32, code_dim: code_dim as u32 };
+    let (mut row_codes, mut row_terms) =
+        (zeroed::<u8>(tiles * TILE_ROWS * code_dim), zeroed::<RowTerms>(tiles * TILE_ROWS));
+    let (mut query_codes, mut query_terms) = (zeroed::<i8>(QUERIES * code_dim), zeroed::<QueryTerms>(QUERIES));
+    let (mut states, mut candidates) = (zeroed(QUERIES), zeroed(QUERIES * ROWS));
+    let segment = Segment {
+        rows: place(rows),
+        centre: place(centre),
+        codes: place(&mut row_codes),
+        terms: place(&mut row_terms),
+        first_row: 0,
+        count: ROWS as u32,
+    };
+    let batch = Batch {
+        queries: place(queries),
+        states: place(&mut states),
+        codes: place(&mut query_codes),
+        terms: place(&mut query_terms),
+        candidates: place(&mut candidates),
+        best: Ptr::NULL,
+        overflowed: Ptr::NULL,
+        candidate_room: ROWS,
+        best_room: 0,
+        count: QUERIES as u32,
+        k: 1,
+        format,
+    };
+    for op in [
+        Op::Quantise(Quantise { segment: Segment { count: 5, ..segment }, format, start: 0 }),
+        Op::Quantise(Quantise { segment, format, start: 5 }),
+        Op::Prepare(Prepare { batch, centre: segment.centre, fresh: true }),
+        Op::Screen(Screen { batch, segment, start: 0, end: tiles as u32, step: 2, dense: false }),
+    ] {
+        // SAFETY: the vectors have the sizes that these operations describe, and none of them uses a best list.
+        unsafe { cpu.execute(&op) }.unwrap();
+    }
+    (states, candidates)
+}
