@@ -1,0 +1,182 @@
+//! The energies of one chunk of edges.
+//!
+//! One thread takes the edges in order. The limit is the latency of the scattered reads of states, so those are
+//! prefetched some edges ahead. Records and private maps are read in order, which the processor foresees by itself.
+
+use std::ops::Range;
+
+use super::operand::{Operand, square_blocks, squared_distance};
+use crate::backend::Ptr;
+use crate::backend::cpu::kernels::{CACHE_LINE, Kernels, prefetch};
+use crate::backend::cpu::layout::address;
+use crate::backend::graph_ops::{Descriptor, EdgePass, Layout, MAX_CHUNK, MapKind, PLACE_WORDS, Shape, TINY_BUNDLE};
+
+/// How many edges ahead states are prefetched.
+const LOOK_AHEAD: usize = 16;
+/// How much of a state is prefetched. The processor follows a longer one unaided.
+const PREFETCH_BYTES: usize = 8 * CACHE_LINE;
+
+/// # Safety
+/// As for [`super::pass`]; the chunk exists, and no other thread has it.
+pub unsafe fn evaluate(kernels: Kernels, op: &EdgePass, number: usize) {
+    let group = &op.group;
+    let start = number * group.chunk as usize;
+    let edges = start..(start + group.chunk as usize).min(group.count as usize);
+    let squares = &mut [0.0; MAX_CHUNK][..edges.len()];
+    let mut chunk = Chunk { op, edges, squares };
+    let [source, target] = group.sides.map(|side| side.shape);
+    let is_plain = group.sides.iter().all(|side| side.words == 0);
+    let is_dense = source.kind == MapKind::Dense && target.kind == MapKind::Dense;
+    kernels.vectorised(
+        #[inline(always)]
+        // SAFETY: the caller's promise. Each arm restates what the group says as constants, to be compiled for them.
+        || unsafe {
+            match (group.layout, group.rows) {
+                (Layout::Mixed, _) => chunk.mixed(),
+                (Layout::Tiny, 1) => chunk.tiny::<1>(),
+                (Layout::Tiny, 2) => chunk.tiny::<2>(),
+                (Layout::Tiny, 3) => chunk.tiny::<3>(),
+                (Layout::Tiny, _) => chunk.tiny::<4>(),
+                _ if is_plain => chunk.uniform([Shape::identity(group.rows); 2]),
+                _ if is_dense => chunk.uniform([source, target].map(|shape| Shape { kind: MapKind::Dense, ..shape })),
+                _ => chunk.uniform([source, target]),
+            }
+            chunk.report(number);
+        },
+    );
+}
+
+/// Every method needs what [`evaluate`] does, and the group to have the layout that it is named for.
+struct Chunk<'a> {
+    op: &'a EdgePass,
+    edges: Range<usize>,
+    /// The squared norm of each edge's residual.
+    squares: &'a mut [f32],
+}
+
+/// # Safety
+/// `array` holds more than `index` values of the type.
+#[inline(always)]
+unsafe fn read<T: Copy>(array: Ptr, index: usize) -> T {
+    // SAFETY: the caller's promise.
+    unsafe { *address::<T>(array).add(index) }
+}
+
+impl Chunk<'_> {
+    #[inline(always)]
+    unsafe fn uniform(&mut self, shapes: [Shape; 2]) {
+        for (slot, edge) in self.edges.clone().enumerate() {
+            // SAFETY: the edge is the group's, and its maps have the group's shapes.
+            unsafe {
+                self.prefetch_after(edge, shapes);
+                let sides = [self.operand(edge, 0, shapes[0], 1), self.operand(edge, 1, shapes[1], 1)];
+                self.squares[slot] = squared_distance(sides, self.op.group.rows as usize);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn tiny<const ROWS: usize>(&mut self) {
+        let shapes = self.op.group.sides.map(|side| side.shape);
+        for (slot, edge) in self.edges.clone().enumerate() {
+            // SAFETY: the edge is the group's, and its maps have the group's shapes and `ROWS` rows.
+            unsafe {
+                self.prefetch_after(edge, shapes);
+                let sides =
+                    [self.operand(edge, 0, shapes[0], TINY_BUNDLE), self.operand(edge, 1, shapes[1], TINY_BUNDLE)];
+                self.squares[slot] = square_blocks::<ROWS>(sides, ROWS, &mut 0);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn mixed(&mut self) {
+        let group = &self.op.group;
+        for (slot, edge) in self.edges.clone().enumerate() {
+            // SAFETY: the edge is the group's, and its descriptor tells the truth about its maps and nodes.
+            unsafe {
+                self.prefetch_after(edge, [Shape::identity(group.rows); 2]);
+                let Descriptor { rows, source, target, places } = read(group.descriptors, edge);
+                let sides = [0, 1].map(|side| Operand {
+                    shape: [source, target][side],
+                    map: address::<f32>(group.sides[side].maps).wrapping_add(places[side] as usize * PLACE_WORDS),
+                    step: 1,
+                    state: self.state(edge, side),
+                });
+                self.squares[slot] = squared_distance(sides, rows as usize);
+            }
+        }
+    }
+
+    /// One side of an edge of a uniform group, whose private maps are interleaved `bundle` at a time.
+    #[inline(always)]
+    unsafe fn operand(&self, edge: usize, side: usize, shape: Shape, bundle: usize) -> Operand {
+        let stored = &self.op.group.sides[side];
+        // SAFETY: the edge is the group's.
+        unsafe {
+            let (start, step) = if stored.places == Ptr::NULL {
+                ((edge - edge % bundle) * stored.words + edge % bundle, bundle)
+            } else {
+                (read::<u32>(stored.places, edge) as usize * PLACE_WORDS, 1)
+            };
+            Operand { shape, map: address::<f32>(stored.maps).wrapping_add(start), step, state: self.state(edge, side) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn state(&self, edge: usize, side: usize) -> *const f32 {
+        // SAFETY: the edge is the group's, and its ends lie among the states.
+        unsafe { address::<f32>(self.op.states).add(read::<u32>(self.op.group.ends, 2 * edge + side) as usize) }
+    }
+
+    #[inline(always)]
+    unsafe fn prefetch_after(&self, edge: usize, shapes: [Shape; 2]) {
+        let later = (edge + LOOK_AHEAD).min(self.op.group.count as usize - 1);
+        for (side, shape) in shapes.into_iter().enumerate() {
+            // SAFETY: `later` is one of the group's edges.
+            let state = unsafe { self.state(later, side) };
+            let end = state.wrapping_byte_add((shape.cols as usize * size_of::<f32>()).min(PREFETCH_BYTES));
+            let mut line = state.map_addr(|at| at & !(CACHE_LINE - 1));
+            while line < end {
+                prefetch(line);
+                line = line.wrapping_byte_add(CACHE_LINE);
+            }
+        }
+    }
+
+    /// Weighs the squares, and writes the outputs.
+    #[inline(always)]
+    unsafe fn report(&mut self, number: usize) {
+        let EdgePass { group, energies, partials, .. } = *self.op;
+        // SAFETY: the edges are the group's, and their indices, and the chunk's number, are no other thread's.
+        unsafe {
+            if group.weights != Ptr::NULL {
+                for (square, edge) in self.squares.iter_mut().zip(self.edges.clone()) {
+                    *square *= read::<f32>(group.weights, edge);
+                }
+            }
+            if energies != Ptr::NULL {
+                for (&energy, edge) in self.squares.iter().zip(self.edges.clone()) {
+                    let in_order = group.indices == Ptr::NULL;
+                    let index = if in_order { group.first + edge as u32 } else { read(group.indices, edge) };
+                    address::<f32>(energies).add(index as usize).write(energy);
+                }
+            }
+            if partials != Ptr::NULL {
+                address::<f64>(partials).add(number).write(wide_sum(self.squares));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn wide_sum(values: &[f32]) -> f64 {
+    let mut lanes = [0.0; 8];
+    let (blocks, rest) = values.as_chunks::<8>();
+    for block in blocks {
+        for (lane, &value) in lanes.iter_mut().zip(block) {
+            *lane += f64::from(value);
+        }
+    }
+    lanes.into_iter().chain(rest.iter().map(|&value| value.into())).sum()
+}

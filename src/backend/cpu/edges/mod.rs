@@ -1,0 +1,55 @@
+//! A graph's energy: threads take whole chunks, so no sum depends on how many threads there are.
+
+mod chunk;
+mod operand;
+
+use once_cell::sync::Lazy;
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::kernels::Kernels;
+use super::layout::address;
+use crate::backend::Ptr;
+use crate::backend::graph_ops::EdgePass;
+
+/// A pass that reads fewer words than this is over before the pool would have woken.
+const POOL_WORDS: usize = 1 << 19;
+/// What an edge costs beside the words that it reads, in the same unit.
+const EDGE_OVERHEAD: usize = 32;
+
+/// Every set gives the same bits.
+static KERNELS: Lazy<Kernels> =
+    Lazy::new(|| Kernels::choose().or_else(|_| Kernels::named("portable")).expect("the portable set runs anywhere"));
+
+/// # Safety
+/// Every place that `op` names is as its description says, and every start, place and column in them is in range.
+pub unsafe fn pass(op: &EdgePass, threads: &ThreadPool) {
+    let (group, kernels) = (&op.group, *KERNELS);
+    // SAFETY: the caller's promise. Each chunk is taken once, and writes only its own edges' energies and its own sum.
+    let take = |number| unsafe { chunk::evaluate(kernels, op, number) };
+    let words = (group.count as usize).saturating_mul(group.cost as usize + EDGE_OVERHEAD);
+    if words < POOL_WORDS || threads.current_num_threads() == 1 {
+        (0..group.chunks()).for_each(take);
+    } else {
+        threads.install(|| (0..group.chunks()).into_par_iter().with_max_len(64).for_each(take));
+    }
+}
+
+/// # Safety
+/// `values` holds `count` f64, and `total` has room for one.
+pub unsafe fn sum(values: Ptr, count: usize, total: Ptr) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let values = if count == 0 { &[] } else { std::slice::from_raw_parts(address::<f64>(values), count) };
+        address::<f64>(total).write(tree_sum(values));
+    }
+}
+
+fn tree_sum(values: &[f64]) -> f64 {
+    const LEAF: usize = 32;
+    if values.len() <= LEAF {
+        return values.iter().fold(0.0, |sum, value| sum + value);
+    }
+    let (low, high) = values.split_at(values.len() / 2);
+    tree_sum(low) + tree_sum(high)
+}
