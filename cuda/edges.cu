@@ -3,20 +3,22 @@
 #include "edges_teams.cuh"
 #include "edges_tiny.cuh"
 
-#define EDGE_KERNEL extern "C" __global__ void __launch_bounds__(EDGE_THREADS)
+// Left to itself the assembler saves registers by issuing loads one by one. A number of blocks for each SM gives it
+// a budget to spend instead.
+#define EDGE_KERNEL(BLOCKS) extern "C" __global__ void __launch_bounds__(EDGE_THREADS, BLOCKS)
 
-EDGE_KERNEL edges_plain_1(const TeamPass pass) { team_pass<Elementwise<1, false>>(pass); }
-EDGE_KERNEL edges_plain_4(const TeamPass pass) { team_pass<Elementwise<4, false>>(pass); }
-EDGE_KERNEL edges_scaled_1(const TeamPass pass) { team_pass<Elementwise<1, true>>(pass); }
-EDGE_KERNEL edges_scaled_4(const TeamPass pass) { team_pass<Elementwise<4, true>>(pass); }
-EDGE_KERNEL edges_dense_1(const TeamPass pass) { team_pass<Products<1>>(pass); }
-EDGE_KERNEL edges_dense_4(const TeamPass pass) { team_pass<Products<4>>(pass); }
-EDGE_KERNEL edges_mixed(const TeamPass pass) { team_pass<Described>(pass); }
+EDGE_KERNEL(4) edges_plain_1(const TeamPass pass) { team_pass<Plain<1>>(pass); }
+EDGE_KERNEL(4) edges_plain_4(const TeamPass pass) { team_pass<Plain<4>>(pass); }
+EDGE_KERNEL(4) edges_scaled_1(const TeamPass pass) { team_pass<Scaled<1>>(pass); }
+EDGE_KERNEL(3) edges_scaled_4(const TeamPass pass) { team_pass<Scaled<4>>(pass); }
+EDGE_KERNEL(4) edges_dense_1(const TeamPass pass) { team_pass<Products<1>>(pass); }
+EDGE_KERNEL(4) edges_dense_4(const TeamPass pass) { team_pass<Products<4>>(pass); }
+EDGE_KERNEL(4) edges_mixed(const TeamPass pass) { team_pass<Described>(pass); }
 
-EDGE_KERNEL edges_tiny_1(const EdgePass op) { tiny_pass<1>(op); }
-EDGE_KERNEL edges_tiny_2(const EdgePass op) { tiny_pass<2>(op); }
-EDGE_KERNEL edges_tiny_3(const EdgePass op) { tiny_pass<3>(op); }
-EDGE_KERNEL edges_tiny_4(const EdgePass op) { tiny_pass<4>(op); }
+EDGE_KERNEL(4) edges_tiny_1(const EdgePass op) { tiny_pass<1>(op); }
+EDGE_KERNEL(4) edges_tiny_2(const EdgePass op) { tiny_pass<2>(op); }
+EDGE_KERNEL(4) edges_tiny_3(const EdgePass op) { tiny_pass<3>(op); }
+EDGE_KERNEL(4) edges_tiny_4(const EdgePass op) { tiny_pass<4>(op); }
 
 constexpr u32 SUM_THREADS = 1024;
 

@@ -31,40 +31,61 @@ __device__ __forceinline__ Operand uniform_operand(const EdgePass& op, const Sha
     return {side.shape, side.maps + start, op.states + share.record.ends[which], !side.places};
 }
 
-// Each of the next three adds one lane's part of the squared norms of EDGES edges to `sums`.
+// Each of the next four adds one lane's part of the squared norms of EDGES edges to `sums`.
 
-// Identity and diagonal maps. Unless MAPPED, both are identities with no bias.
-template <u32 N, bool MAPPED>
-struct Elementwise {
-    static constexpr u32 EDGES = MAPPED ? 2 : 4;
+// Identities with no biases.
+template <u32 N>
+struct Plain {
+    static constexpr u32 EDGES = 4;
 
     static __device__ __forceinline__ void add(const EdgePass& op, const Share* shares, u32 lane, u32 lanes,
                                                float* sums) {
 #pragma unroll 1
         for (u32 row = lane * N; row < op.group.rows; row += lanes * N) {
-            Values<N> x[EDGES][2], scale[EDGES][2], bias[EDGES][2];
+            Values<N> x[2 * EDGES];
 #pragma unroll
             for (u32 i = 0; i < 2 * EDGES; i++) {
-                const u32 e = i / 2, which = i % 2;
-                const Operand side = uniform_operand(op, shares[e], which);
-                x[e][which] = load_values<N>(side.state + row, false);
-                if constexpr (MAPPED) {
-                    const float* map = side.map + row;
-                    scale[e][which] = splat<N>(1.0f);
-                    bias[e][which] = splat<N>(0.0f);
-                    if (side.shape.kind == MapKind::Diagonal) {
-                        scale[e][which] = load_values<N>(map + side.shape.biases, side.is_private);
-                    }
-                    if (side.shape.biases) bias[e][which] = load_values<N>(map, side.is_private);
-                }
+                x[i] = load_values<N>(op.states + row + shares[i / 2].record.ends[i % 2], false);
             }
 #pragma unroll
-            for (u32 e = 0; e < EDGES; e++) {
-                if constexpr (MAPPED) {
-                    x[e][0] = multiply_add(scale[e][0], x[e][0], bias[e][0]);
-                    x[e][1] = multiply_add(scale[e][1], x[e][1], bias[e][1]);
-                }
-                sums[e] = add_squares(sums[e], x[e][0], x[e][1]);
+            for (u32 e = 0; e < EDGES; e++) sums[e] = add_squares(sums[e], x[2 * e], x[2 * e + 1]);
+        }
+    }
+};
+
+// Identity and diagonal maps.
+template <u32 N>
+struct Scaled {
+    static constexpr u32 EDGES = 2;
+
+    template <bool ONCE>
+    static __device__ __forceinline__ void add_rows(const EdgePass& op, const Share* shares, u32 row, float* sums) {
+        Values<N> x[2 * EDGES], scale[2 * EDGES];
+#pragma unroll
+        for (u32 i = 0; i < 2 * EDGES; i++) {
+            const Operand side = uniform_operand(op, shares[i / 2], i % 2);
+            const bool diagonal = side.shape.kind == MapKind::Diagonal;
+            x[i] = load_values<N>(side.state + row, false);
+            scale[i] = diagonal ? load_values<N>(side.map + side.shape.biases + row, ONCE) : splat<N>(1.0f);
+        }
+#pragma unroll
+        for (u32 i = 0; i < 2 * EDGES; i++) {
+            const Operand side = uniform_operand(op, shares[i / 2], i % 2);
+            const Values<N> bias = side.shape.biases ? load_values<N>(side.map + row, ONCE) : splat<N>(0.0f);
+            x[i] = multiply_add(scale[i], x[i], bias);
+        }
+#pragma unroll
+        for (u32 e = 0; e < EDGES; e++) sums[e] = add_squares(sums[e], x[2 * e], x[2 * e + 1]);
+    }
+
+    static __device__ __forceinline__ void add(const EdgePass& op, const Share* shares, u32 lane, u32 lanes,
+                                               float* sums) {
+#pragma unroll 1
+        for (u32 row = lane * N; row < op.group.rows; row += lanes * N) {
+            if (op.group.sides[0].places || op.group.sides[1].places) {
+                add_rows<false>(op, shares, row, sums);
+            } else {
+                add_rows<true>(op, shares, row, sums);
             }
         }
     }
