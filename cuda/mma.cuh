@@ -1,0 +1,54 @@
+// The PTX instructions of the portable screen, with their forms for sm_75.
+#pragma once
+#include "common.cuh"
+
+inline u32 shared_address(const void *pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+// Starts a copy of 16 bytes. Before sm_80 it is done on return.
+inline void copy_async(void *shared, const void *global) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(shared)), "l"(global) : "memory");
+#else
+    *static_cast<uint4 *>(shared) = __ldg(static_cast<const uint4 *>(global));
+#endif
+}
+
+inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits until at most PENDING of this thread's committed groups are unfinished.
+template <u32 PENDING>
+inline void wait_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
+// Loads a group of 8 vectors x 64 codes. Thread t gets 4 codes of vector t / 4 from each run of 16.
+inline void load_group(u32 (&fragment)[4], const void *group) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
+                 : "r"(shared_address(group) + threadIdx.x % 32 * 16)
+                 : "memory");
+}
+
+// Adds the products of two groups of queries with one group of rows, over the 32 codes from run `run`.
+// `sums[g]` is for query t / 4 of group g, with rows 2 (t % 4) and the next.
+inline void multiply(i32 *first_sums, i32 *second_sums, const u32 (&first)[4], const u32 (&second)[4],
+                     const u32 (&rows)[4], u32 run) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+r"(first_sums[0]), "+r"(first_sums[1]), "+r"(second_sums[0]), "+r"(second_sums[1])
+        : "r"(first[run]), "r"(second[run]), "r"(first[run + 1]), "r"(second[run + 1]), "r"(rows[run]), "r"(rows[run + 1]));
+#else
+    const auto step = [](i32 *sums, u32 queries, u32 rows) {
+        asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+r"(sums[0]), "+r"(sums[1])
+            : "r"(queries), "r"(rows));
+    };
+    for (u32 i = run; i < run + 2; ++i) step(first_sums, first[i], rows[i]), step(second_sums, second[i], rows[i]);
+#endif
+}

@@ -1,0 +1,86 @@
+// The search's operations, as src/backend/search_ops.rs describes them, with its keys and the layout of its codes.
+#pragma once
+#include "common.cuh"
+
+enum class Metric : u32 { Cosine, Dot, L2, SqL2 };
+enum class Mode : u32 { Screening, Overflowed, Invalid };
+
+constexpr u32 TILE_ROWS = 128;
+constexpr u32 BEST_SPARE = 2048;
+
+using Key = u64;
+constexpr Key EMPTY = 0;
+
+struct alignas(16) RowTerms { float scale, bias, norm, error; };
+struct alignas(16) QueryTerms { float bias_factor, norm_factor, error_factor, floor; };
+struct QueryFrame { double scale, offset; };
+
+struct QueryState {
+    Key threshold;
+    double square_norm;
+    QueryFrame frame;
+    u32 candidates, best;
+    Mode mode;
+    u32 unused[5];
+};
+
+struct Segment {
+    const float *rows, *centre;
+    i8 *codes;
+    RowTerms *terms;
+    u32 first_row, count;
+};
+
+struct Format {
+    Metric metric;
+    u32 dim, code_dim;
+};
+
+struct Batch {
+    const float *queries;
+    QueryState *states;
+    i8 *codes;
+    QueryTerms *terms;
+    Key *candidates, *best;
+    u32 *overflowed;  // How many, then which.
+    u64 candidate_room, best_room;
+    u32 count, k;
+    Format format;
+};
+
+struct Quantise { Segment segment; Format format; u32 start; };
+struct Prepare { Batch batch; const float *centre; bool fresh; };
+struct Screen { Batch batch; Segment segment; u32 start, end, step; bool dense; };
+struct Rescore { Batch batch; Segment segment; bool settle; };
+struct Scan { Batch batch; Segment segment; bool all; };
+struct Select { Batch batch; float *scores; i64 *ids; u64 slots; };
+
+static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 56 && sizeof(Prepare) == 112 && sizeof(Screen) == 152);
+static_assert(sizeof(Rescore) == 144 && sizeof(Scan) == 144 && sizeof(Select) == 120);
+
+inline float infinity() { return __int_as_float(0x7f800000); }
+inline bool is_distance(Metric metric) { return metric >= Metric::L2; }
+
+inline Key pack_key(float merit, u32 row) {
+    const u32 bits = __float_as_uint(merit);
+    return u64(bits >> 31 ? ~bits : bits | 0x80000000u) << 32 | ~row;
+}
+
+inline float key_merit(Key key) {
+    const u32 ordered = key >> 32;
+    return __uint_as_float(ordered >> 31 ? ordered & 0x7fffffffu : ~ordered);
+}
+
+inline u32 key_row(Key key) { return ~u32(key); }
+
+// Codes are stored as the tensor cores read them, for rows and queries alike. A tile of 128 vectors is a run of
+// chunks, each with 64 codes of every vector. A chunk is a run of groups of 8 vectors, and a group is four 8 x 16
+// matrices. So a chunk is one contiguous copy, and a group one conflict-free ldmatrix.
+constexpr u32 CHUNK_CODES = 64;
+constexpr u32 GROUP_BYTES = 8 * CHUNK_CODES;
+constexpr u32 CHUNK_BYTES = TILE_ROWS * CHUNK_CODES;
+
+inline u64 code_offset(u32 vector, u32 element, u32 code_dim) {
+    return u64(vector / TILE_ROWS) * TILE_ROWS * code_dim + element / CHUNK_CODES * CHUNK_BYTES +
+           vector % TILE_ROWS / 8 * GROUP_BYTES + element % CHUNK_CODES / 16 * 128 + vector % 8 * 16 + element % 16;
+}

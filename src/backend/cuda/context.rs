@@ -1,0 +1,122 @@
+//! A device's primary context, shared by its accelerators, and the driver's errors.
+
+use std::sync::{Arc, Weak};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::{DriverError, result};
+use parking_lot::Mutex;
+
+use super::devices::attribute;
+use super::modules::Modules;
+use crate::core::error::{Error, Kind, Result};
+
+/// A driver handle, which the driver lets any thread use.
+#[derive(Clone, Copy)]
+pub struct Shared<T>(pub T);
+
+// SAFETY: it holds only the driver's handles, and the driver is thread-safe.
+unsafe impl<T> Send for Shared<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Shared<T> {}
+
+pub trait Checked<T> {
+    /// `doing` completes "CUDA failed to".
+    fn or_fail(self, doing: &str) -> Result<T>;
+}
+
+impl<T> Checked<T> for std::result::Result<T, DriverError> {
+    fn or_fail(self, doing: &str) -> Result<T> {
+        self.map_err(|error| {
+            let kind = match error.0 {
+                CUresult::CUDA_ERROR_OUT_OF_MEMORY => Kind::OutOfMemory,
+                // After these the driver fails every later call in the context in the same way.
+                CUresult::CUDA_ERROR_ILLEGAL_ADDRESS
+                | CUresult::CUDA_ERROR_LAUNCH_FAILED
+                | CUresult::CUDA_ERROR_LAUNCH_TIMEOUT
+                | CUresult::CUDA_ERROR_ASSERT
+                | CUresult::CUDA_ERROR_HARDWARE_STACK_ERROR
+                | CUresult::CUDA_ERROR_ILLEGAL_INSTRUCTION
+                | CUresult::CUDA_ERROR_MISALIGNED_ADDRESS
+                | CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE
+                | CUresult::CUDA_ERROR_INVALID_PC
+                | CUresult::CUDA_ERROR_ECC_UNCORRECTABLE
+                | CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED
+                | CUresult::CUDA_ERROR_DEINITIALIZED => Kind::DeviceLost,
+                _ => Kind::Device,
+            };
+            let cause = error.error_string().map_or("no description".into(), |text| text.to_string_lossy());
+            Error { kind, message: format!("CUDA failed to {doing}: {cause} (error {})", error.0 as u32) }
+        })
+    }
+}
+
+impl Checked<()> for CUresult {
+    fn or_fail(self, doing: &str) -> Result<()> {
+        self.result().or_fail(doing)
+    }
+}
+
+pub struct Context {
+    device: sys::CUdevice,
+    raw: Shared<sys::CUcontext>,
+    pub multiprocessors: usize,
+    /// The most shared memory that a block may ask for.
+    pub max_shared_bytes: usize,
+    pub modules: Modules,
+    pub idle_events: Mutex<Vec<Shared<sys::CUevent>>>,
+}
+
+/// Keeps a context current on this thread. Dropping it restores the caller's.
+pub struct Current(std::marker::PhantomData<*const ()>);
+
+impl Context {
+    pub fn of(ordinal: u32) -> Result<Arc<Self>> {
+        static OPEN: Mutex<Vec<(u32, Weak<Context>)>> = Mutex::new(Vec::new());
+        let mut open = OPEN.lock();
+        open.retain(|entry| entry.1.strong_count() > 0);
+        if let Some(context) = open.iter().filter(|entry| entry.0 == ordinal).find_map(|entry| entry.1.upgrade()) {
+            return Ok(context);
+        }
+        let device = result::device::get(ordinal as i32).or_fail("find the device")?;
+        let context = Arc::new(Self {
+            device,
+            multiprocessors: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            max_shared_bytes: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            modules: Modules::default(),
+            idle_events: Mutex::default(),
+            // SAFETY: the device came from the driver. This is last, so no failure can leak the reference.
+            raw: Shared(unsafe { result::primary_ctx::retain(device) }.or_fail("open the device")?),
+        });
+        open.push((ordinal, Arc::downgrade(&context)));
+        Ok(context)
+    }
+
+    pub fn enter(&self) -> Result<Current> {
+        // SAFETY: the context is retained.
+        unsafe { sys::cuCtxPushCurrent_v2(self.raw.0) }.or_fail("make the context current")?;
+        Ok(Current(std::marker::PhantomData))
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        let mut popped = std::ptr::null_mut();
+        // SAFETY: this undoes the push in `enter`, on the same thread.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut popped) };
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the events or modules now. A failure means that the context has gone, and they with it.
+        unsafe {
+            if let Ok(_current) = self.enter() {
+                for event in self.idle_events.get_mut().drain(..) {
+                    sys::cuEventDestroy_v2(event.0);
+                }
+                self.modules.unload();
+            }
+            sys::cuDevicePrimaryCtxRelease_v2(self.device);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The embedded device code: which build a device gets, and loading it on first use.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+
+use cudarc::driver::result;
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+use once_cell::sync::OnceCell;
+use parking_lot::RwLock;
+
+use super::context::{Checked, Shared};
+use crate::core::error::{Result, ensure, error};
+
+const VARIABLE: &str = "SIMSHEAF_CUDA_KERNELS";
+
+/// The newest instructions that the kernels use. The discriminant is the compute capability that they need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelSet {
+    Sm75 = 75,
+    Sm80 = 80,
+}
+
+impl KernelSet {
+    const BEST_FIRST: [Self; 2] = [Self::Sm80, Self::Sm75];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sm75 => "sm75",
+            Self::Sm80 => "sm80",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::BEST_FIRST.into_iter().find(|set| set.name() == name)
+    }
+
+    fn runs_on(self, capability: usize) -> bool {
+        capability >= self as usize
+    }
+
+    /// The best set for a compute capability such as 86, unless the environment forces one.
+    pub fn choose(capability: usize) -> Result<Self> {
+        let set = match std::env::var(VARIABLE).ok().filter(|name| !name.is_empty()) {
+            Some(name) => Self::named(&name).ok_or_else(|| {
+                let names = Self::BEST_FIRST.map(Self::name).join(", ");
+                error!(InvalidArgument, "{VARIABLE} is {name:?}; expected one of {names}")
+            })?,
+            None => Self::BEST_FIRST.into_iter().find(|set| set.runs_on(capability)).unwrap_or(Self::Sm75),
+        };
+        let (major, minor, name) = (capability / 10, capability % 10, set.name());
+        ensure!(
+            set.runs_on(capability),
+            Unavailable,
+            "compute capability {major}.{minor} cannot run the {name} kernels"
+        );
+        Ok(set)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Module {
+    Memory,
+    Quantise,
+    ScreenSm75,
+    ScreenSm80,
+    Rescore,
+    Edges,
+}
+
+impl Module {
+    const COUNT: usize = Self::Edges as usize + 1;
+
+    fn ptx(self) -> &'static str {
+        match self {
+            Self::Memory => include_str!("../../../cuda/generated/memory.sm75.ptx"),
+            Self::Quantise => include_str!("../../../cuda/generated/quantise.sm75.ptx"),
+            Self::ScreenSm75 => include_str!("../../../cuda/generated/screen.sm75.ptx"),
+            Self::ScreenSm80 => include_str!("../../../cuda/generated/screen.sm80.ptx"),
+            Self::Rescore => include_str!("../../../cuda/generated/rescore.sm75.ptx"),
+            Self::Edges => include_str!("../../../cuda/generated/edges.sm75.ptx"),
+        }
+    }
+}
+
+/// The modules and kernels loaded in one context, which must be current for every call here.
+#[derive(Default)]
+pub struct Modules {
+    loaded: [OnceCell<Shared<sys::CUmodule>>; Module::COUNT],
+    kernels: RwLock<HashMap<(Module, &'static CStr), Shared<sys::CUfunction>>>,
+}
+
+impl Modules {
+    /// The kernel, allowed as much shared memory as the device has for a block.
+    pub fn kernel(&self, module: Module, name: &'static CStr, max_shared_bytes: usize) -> Result<sys::CUfunction> {
+        if let Some(kernel) = self.kernels.read().get(&(module, name)) {
+            return Ok(kernel.0);
+        }
+        let loaded = self.loaded[module as usize].get_or_try_init(|| {
+            let ptx = CString::new(module.ptx()).expect("PTX has no NUL");
+            // SAFETY: the image is NUL-terminated PTX.
+            unsafe { result::module::load_data(ptx.as_ptr().cast()) }.or_fail("compile the kernels").map(Shared)
+        })?;
+        let (mut kernel, mut fixed) = (std::ptr::null_mut(), 0);
+        // SAFETY: the module is loaded, and the pointers are to live locals.
+        unsafe {
+            sys::cuModuleGetFunction(&mut kernel, loaded.0, name.as_ptr()).or_fail("find a kernel")?;
+            sys::cuFuncGetAttribute(&mut fixed, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel)
+                .or_fail("describe a kernel")?;
+            let dynamic = max_shared_bytes as i32 - fixed;
+            sys::cuFuncSetAttribute(kernel, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
+                .or_fail("give a kernel its shared memory")?;
+        }
+        self.kernels.write().insert((module, name), Shared(kernel));
+        Ok(kernel)
+    }
+
+    /// # Safety
+    /// No kernel is running, and none is launched afterwards.
+    pub unsafe fn unload(&self) {
+        for module in self.loaded.iter().filter_map(OnceCell::get) {
+            // SAFETY: the caller's promise.
+            unsafe { sys::cuModuleUnload(module.0) };
+        }
+    }
+}

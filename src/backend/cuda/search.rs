@@ -1,0 +1,81 @@
+//! The choice of kernel and grid for each operation of a search.
+//!
+//! Every function here is unsafe as `Queue::run` is, and passes its operation to the kernel as it stands.
+
+use super::launch::{Grid, Launcher};
+use super::modules::{KernelSet, Module};
+use crate::backend::search_ops::{Prepare, Quantise, Rescore, Scan, Screen, SearchShape, Select, TILE_ROWS};
+use crate::core::error::Result;
+
+pub const SHAPE: SearchShape =
+    SearchShape { code_align: 64, query_align: 128, query_levels: 127, scratch_bytes: 208 << 20 };
+
+// `cuda/search.cuh` asserts the same sizes.
+const _: () = assert!(size_of::<Quantise>() == 56 && size_of::<Prepare>() == 112 && size_of::<Screen>() == 152);
+const _: () = assert!(size_of::<Rescore>() == 144 && size_of::<Scan>() == 144 && size_of::<Select>() == 120);
+
+/// The most keys that `select` sorts in shared memory.
+const SHARED_SORT_KEYS: usize = 4096;
+
+fn warp_each(vectors: u32) -> Grid {
+    Grid { blocks: (vectors as usize).div_ceil(4), threads: 128, shared: 0 }
+}
+
+/// A few queries get large blocks, for latency; many get small ones, which waste less at each barrier.
+fn block_each(launcher: &Launcher, queries: u32) -> Grid {
+    let blocks = queries as usize;
+    Grid { blocks, threads: if blocks <= 2 * launcher.multiprocessors { 512 } else { 128 }, shared: 0 }
+}
+
+pub unsafe fn quantise(launcher: &Launcher, op: &Quantise) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(Module::Quantise, c"quantise_rows", warp_each(op.segment.count - op.start), op) }
+}
+
+pub unsafe fn prepare(launcher: &Launcher, op: &Prepare) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(Module::Quantise, c"prepare_queries", warp_each(op.batch.count), op) }
+}
+
+pub unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
+    let (module, stages) = match launcher.kernels {
+        KernelSet::Sm75 => (Module::ScreenSm75, 2),
+        KernelSet::Sm80 => (Module::ScreenSm80, 4),
+    };
+    let (name, tile_queries) = match op.batch.count {
+        _ if op.dense => (c"screen_dense", 32),
+        ..=32 => (c"screen_narrow", 32),
+        _ => (c"screen_wide", 128),
+    };
+    // A stage holds 64 codes and 16 bytes of terms for each vector of a tile.
+    let (threads, shared) = (128, stages * (TILE_ROWS + tile_queries) * (64 + 16));
+    let items = (op.end - op.start) as usize * (op.batch.count as usize).div_ceil(tile_queries);
+    let blocks = items.min(launcher.resident_blocks(module, name, threads, shared)?);
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(module, name, Grid { blocks, threads, shared }, op) }
+}
+
+pub unsafe fn rescore(launcher: &Launcher, op: &Rescore) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(Module::Rescore, c"rescore", block_each(launcher, op.batch.count), op) }
+}
+
+pub unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
+    // How many queries need it is known only on the device, so the grid fills the card. Both kernels derive the
+    // slices from the grid's size, which must therefore be the same.
+    let grid = Grid { blocks: 4 * launcher.multiprocessors, threads: 256, shared: 0 };
+    // SAFETY: the caller's promise.
+    unsafe {
+        launcher.launch(Module::Rescore, c"scan_slices", grid, op)?;
+        launcher.launch(Module::Rescore, c"merge_slices", grid, op)
+    }
+}
+
+pub unsafe fn select(launcher: &Launcher, op: &Select) -> Result<()> {
+    let keys = (op.batch.k as usize).next_power_of_two();
+    let shared = if keys <= SHARED_SORT_KEYS { keys * size_of::<u64>() } else { 0 };
+    let grid =
+        Grid { blocks: op.batch.count as usize, threads: (op.slots / 2).clamp(32, 1024).next_power_of_two(), shared };
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(Module::Rescore, c"select_best", grid, op) }
+}

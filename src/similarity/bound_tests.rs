@@ -1,0 +1,1 @@
+//! The bound, checked pair by pair on every backend.

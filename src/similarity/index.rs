@@ -1,0 +1,131 @@
+//! The index: a list of segments that searches share and that an add replaces whole.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::search::Search;
+use super::segment::{Segment, Storage};
+use crate::backend::search_ops::Format;
+use crate::backend::{MAX_DIM, MAX_ROWS};
+use crate::core::bound;
+use crate::core::dtype::Dtype;
+use crate::core::error::{Result, ensure};
+use crate::core::metric::Metric;
+use crate::runtime::{Accelerator, Array};
+
+/// Below this, neighbours lie closer together than int8 can tell apart, and the codes outweigh the rows.
+const LEAST_SCREENED_DIM: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Screen {
+    None,
+    Int8,
+}
+
+pub struct Index {
+    storage: Storage,
+    segment_rows: usize,
+    /// The current version. The lock is held only to clone or swap it, so searches and adds never wait for each other.
+    segments: Mutex<Arc<[Segment]>>,
+    /// Held throughout an add.
+    writer: Mutex<()>,
+    accelerator: Arc<Accelerator>,
+}
+
+pub struct Summary {
+    pub dim: usize,
+    pub count: usize,
+    pub memory_bytes: usize,
+    pub metric: Metric,
+    pub screen: Screen,
+}
+
+impl Index {
+    /// With no `screen`, takes the one that suits the dimension.
+    pub fn new(
+        accelerator: Arc<Accelerator>,
+        dim: usize,
+        metric: Metric,
+        dtype: Dtype,
+        screen: Option<Screen>,
+    ) -> Result<Arc<Self>> {
+        ensure!(dim > 0, InvalidArgument, "dim is 0; expected at least 1");
+        ensure!(dim <= MAX_DIM, Limit, "dim is {dim}; the limit is {MAX_DIM}");
+        ensure!(dtype == Dtype::F32, Unsupported, "options.storage is {dtype:?}; expected F32");
+        let max_block = accelerator.settings().max_buffer_bytes;
+        let code_dim = dim.next_multiple_of(accelerator.device().search_shape().code_align);
+        let mut storage =
+            Storage { format: Format { metric, dim: dim as u32, code_dim: code_dim as u32 }, screened: true };
+        storage.screened = match screen {
+            Some(screen) => screen == Screen::Int8,
+            None => (LEAST_SCREENED_DIM..=bound::MAX_DIM).contains(&dim) && storage.max_rows(max_block) > 0,
+        };
+        let screenable = !storage.screened || dim <= bound::MAX_DIM;
+        ensure!(screenable, Unsupported, "dim is {dim}; the int8 screen takes at most {}", bound::MAX_DIM);
+        let segment_rows = storage.max_rows(max_block);
+        ensure!(segment_rows > 0, Limit, "dim is {dim}; such rows do not fit in max_buffer_bytes, {max_block}");
+        Ok(Arc::new(Self { storage, segment_rows, segments: Mutex::default(), writer: Mutex::default(), accelerator }))
+    }
+
+    pub(super) fn snapshot(&self) -> Arc<[Segment]> {
+        self.segments.lock().clone()
+    }
+
+    pub fn summary(&self) -> Summary {
+        let segments = self.snapshot();
+        Summary {
+            dim: self.storage.format.dim as usize,
+            count: segments.last().map_or(0, Segment::end_row),
+            memory_bytes: segments.iter().map(Segment::memory_bytes).sum(),
+            metric: self.storage.format.metric,
+            screen: if self.storage.screened { Screen::Int8 } else { Screen::None },
+        }
+    }
+
+    fn check_vectors(&self, vectors: &Array) -> Result<()> {
+        let (cols, dim) = (vectors.cols(), self.storage.format.dim as usize);
+        ensure!(cols == dim, InvalidArgument, "{}.cols is {cols}; expected the index's dim, {dim}", vectors.name());
+        vectors.expect_dtype(&[Dtype::F32])
+    }
+
+    pub fn add(&self, rows: &Array) -> Result<()> {
+        self.check_vectors(rows)?;
+        let _writing = self.writer.lock();
+        let before = self.snapshot();
+        let (count, adding) = (before.last().map_or(0, Segment::end_row), rows.rows());
+        ensure!(
+            adding <= MAX_ROWS - count,
+            Limit,
+            "rows has {adding} rows and the index {count}; the limit is {MAX_ROWS}"
+        );
+        let limit = self.accelerator.settings().memory_limit;
+        let bytes = (count + adding) * self.storage.row_bytes();
+        ensure!(
+            bytes <= limit,
+            OutOfMemory,
+            "the rows would take {bytes} bytes; the accelerator's memory limit is {limit}"
+        );
+
+        let mut segments = before.to_vec();
+        self.accelerator.run(|work| {
+            let mut done = 0;
+            while done < adding {
+                let open = segments.pop_if(|last| last.count() < self.segment_rows);
+                let open = open.unwrap_or_else(|| Segment::starting_at(count + done));
+                let part = rows.slice(done, (adding - done).min(self.segment_rows - open.count()));
+                // SAFETY: `before` keeps the open segment's blocks, and the writer's lock is held.
+                segments.push(unsafe { open.append(work, self.storage, self.segment_rows, &part, done) }?);
+                done += part.rows();
+            }
+            Ok(())
+        })?;
+        *self.segments.lock() = segments.into();
+        Ok(())
+    }
+
+    pub fn search(&self, search: &Search) -> Result<()> {
+        self.check_vectors(&search.queries)?;
+        search.run(&self.accelerator, self.storage, &self.snapshot())
+    }
+}

@@ -1,0 +1,13 @@
+//! Exact top-k search, written once above the backends.
+
+mod centre;
+mod index;
+mod plan;
+mod search;
+mod segment;
+
+#[cfg(test)]
+mod bound_tests;
+
+pub use index::{Index, Screen};
+pub use search::Search;

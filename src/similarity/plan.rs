@@ -1,0 +1,108 @@
+//! How a search is cut into batches of queries and stages of tiles. It depends on shapes alone, never on values, and
+//! decides only the time and the scratch: any plan gives the same results.
+
+use std::ops::Range;
+
+use crate::backend::search_ops::{BEST_SPARE, Format, QueryState, SearchShape, TILE_ROWS};
+use crate::core::bound::{QueryTerms, ROW_LEVELS};
+use crate::core::key::Key;
+
+/// Up to this many queries, the screen is bound by memory and each stage by its latency, so stages should be few.
+const FEW_QUERIES: usize = 32;
+/// Room for a query's whole cluster, if the rows come in clusters too tight for the screen to order.
+const LEAST_CANDIDATES: usize = 8192;
+/// Keys that a batch gets even if it needs fewer, so that an exact scan for a few queries can spread over the device.
+const SHARED_CANDIDATES: usize = 1 << 20;
+
+/// The sizes of one search.
+pub struct Problem {
+    pub format: Format,
+    pub queries: usize,
+    /// Result slots for each query.
+    pub slots: usize,
+    pub rows: usize,
+    pub largest_segment: usize,
+    pub may_screen: bool,
+}
+
+pub struct Plan {
+    pub screened: bool,
+    pub k: usize,
+    pub batch: usize,
+    pub candidate_room: usize,
+    pub best_room: usize,
+    first_tiles: usize,
+    growth: usize,
+}
+
+impl Plan {
+    pub fn new(problem: &Problem, shape: SearchShape, budget: usize, max_block: usize) -> Self {
+        let Problem { format, queries, slots, rows, largest_segment, .. } = *problem;
+        let k = slots.min(rows);
+        let best_room = 2 * k + BEST_SPARE;
+        let few = queries <= FEW_QUERIES;
+        // A stage that multiplies the rows seen by `growth` finds about `growth × k` rows over the old threshold.
+        let growth = if few { (2048 / k.max(1)).clamp(4, 128) } else { (128 / k.max(1)).clamp(4, 8) };
+        let first_rows = (8 * k).max(if few { 8192 } else { 1024 });
+
+        let query_code_bytes =
+            queries.min(shape.query_align).next_multiple_of(shape.query_align) * format.code_dim as usize;
+        let screened = problem.may_screen && rows > (4 * k).max(TILE_ROWS) && query_code_bytes <= max_block;
+        let expected = (growth * (k + 8)) as f64 * survivors_per_winner(format, shape);
+        let wanted = if screened { (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES) } else { 0 };
+        let shared = (SHARED_CANDIDATES / queries).min(8 * largest_segment);
+        let candidate_room = (wanted.min(largest_segment).max(shared))
+            .min(budget.min(max_block) / 2 / size_of::<Key>())
+            .max(best_room)
+            .next_multiple_of(TILE_ROWS);
+
+        let arrays = [
+            candidate_room * size_of::<Key>(),
+            best_room * size_of::<Key>(),
+            format.dim as usize * size_of::<f32>(),
+            slots.saturating_mul(size_of::<i64>()),
+            slots.saturating_mul(size_of::<f32>()),
+            format.code_dim as usize + size_of::<QueryState>() + size_of::<QueryTerms>(),
+        ];
+        let total = arrays.iter().fold(0, |total: usize, &bytes| total.saturating_add(bytes));
+        let fitting = (budget / total).min(max_block / arrays.into_iter().fold(1, usize::max)).max(1);
+        let batch = if fitting >= queries {
+            queries
+        } else if fitting > shape.query_align {
+            let most = fitting - fitting % shape.query_align;
+            queries.div_ceil(queries.div_ceil(most)).next_multiple_of(shape.query_align)
+        } else {
+            fitting
+        };
+        let first_tiles = first_rows.min(candidate_room).div_ceil(TILE_ROWS);
+        Self { screened, k, batch, candidate_room, best_room, first_tiles, growth }
+    }
+
+    /// Ranges that cover `0..tiles`, each end a fixed multiple of the one before.
+    pub fn stages(&self, tiles: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let first = self.first_tiles.min(tiles);
+        let span = tiles as f64 / first as f64;
+        let later = span.log(self.growth as f64).ceil() as usize;
+        let end = move |stage: usize| {
+            if stage == later { tiles } else { (first as f64 * span.powf(stage as f64 / later as f64)) as usize }
+        };
+        (0..=later).map(move |stage| stage.checked_sub(1).map_or(0, end)..end(stage))
+    }
+}
+
+/// A step that visits all `tiles` once. It is near the golden section, so every prefix of the visit is spread evenly
+/// and gives a fair threshold however the rows are ordered.
+pub fn tile_step(tiles: usize) -> usize {
+    fn gcd(a: usize, b: usize) -> usize {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    ((tiles as f64 * 0.618_034) as usize..).find(|&step| gcd(step, tiles) == 1).expect("tiles + 1 is coprime to tiles")
+}
+
+/// About how many Gaussian rows pass the bound for each one that truly passes a threshold 3.5 deviations out.
+fn survivors_per_winner(format: Format, shape: SearchShape) -> f64 {
+    // Rounding a vector to ±`levels` leaves an error of about 1 / `levels` of its norm; scores vary by 1 / √dim.
+    let slack = (1.0 / ROW_LEVELS + 1.0 / f64::from(shape.query_levels)) * f64::from(format.dim).sqrt();
+    let slack = slack.min(3.5);
+    (3.5 * slack - 0.5 * slack * slack).exp()
+}

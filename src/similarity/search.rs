@@ -1,0 +1,130 @@
+//! One search: screen in growing stages, rescore what survives, scan for the queries that overflowed, and sort.
+
+use super::plan::{Plan, Problem, tile_step};
+use super::segment::{Segment, Storage};
+use crate::backend::search_ops::{self, Batch, Format, Prepare, QueryState, Rescore, Scan, Screen, Select, TILE_ROWS};
+use crate::backend::{Op, Ptr};
+use crate::core::bound::QueryTerms;
+use crate::core::dtype::Dtype;
+use crate::core::error::{Result, ensure, error};
+use crate::core::key::Key;
+use crate::runtime::{Accelerator, Array, Work, check_disjoint};
+
+pub struct Search {
+    pub queries: Array,
+    pub scores: Option<Array>,
+    pub ids: Option<Array>,
+    pub exact_scan: bool,
+}
+
+impl Search {
+    /// Checks the outputs, and gives the number of slots that they have for each query.
+    fn slots(&self) -> Result<usize> {
+        let first = self.scores.as_ref().or(self.ids.as_ref());
+        let slots =
+            first.ok_or_else(|| error!(InvalidArgument, "scores and ids are both NULL; expected one or both"))?.cols();
+        for (output, dtype) in [(&self.scores, Dtype::F32), (&self.ids, Dtype::I64)] {
+            let Some(output) = output else { continue };
+            output.expect_dtype(&[dtype])?;
+            let (name, rows, cols, queries) = (output.name(), output.rows(), output.cols(), self.queries.rows());
+            ensure!(rows == queries, InvalidArgument, "{name}.rows is {rows}; expected one for each query, {queries}");
+            ensure!(cols == slots, InvalidArgument, "{name}.cols is {cols}; expected the same k as scores, {slots}");
+        }
+        check_disjoint(&[Some(&self.queries)], &[self.scores.as_ref(), self.ids.as_ref()])?;
+        Ok(slots)
+    }
+
+    pub(super) fn run(&self, accelerator: &Accelerator, storage: Storage, segments: &[Segment]) -> Result<()> {
+        let (queries, slots, format) = (self.queries.rows(), self.slots()?, storage.format);
+        if queries == 0 || slots == 0 {
+            return Ok(());
+        }
+        let problem = Problem {
+            format,
+            queries,
+            slots,
+            rows: segments.last().map_or(0, Segment::end_row),
+            largest_segment: segments.iter().map(Segment::count).max().unwrap_or(0),
+            may_screen: storage.screened && !self.exact_scan,
+        };
+        let (shape, settings) = (accelerator.device().search_shape(), accelerator.settings());
+        let headroom = settings.memory_limit.saturating_sub(accelerator.memory_usage().in_use);
+        let plan = Plan::new(&problem, shape, shape.scratch_bytes.min(headroom / 2), settings.max_buffer_bytes);
+        let segments: Vec<_> = segments.iter().map(Segment::view).collect();
+
+        accelerator.run(|work| {
+            let scratch = batch_scratch(work, &plan, format, shape.query_align)?;
+            for start in (0..queries).step_by(plan.batch) {
+                let count = plan.batch.min(queries - start);
+                work.scope(|work| {
+                    let align = if format.dim.is_multiple_of(4) { 16 } else { 4 };
+                    let queries = work.input(&self.queries.slice(start, count), align)?;
+                    let mut output = |array: &Option<Array>| {
+                        array
+                            .as_ref()
+                            .map(|array| work.output(&array.slice(start, count), array.dtype().bytes()))
+                            .transpose()
+                    };
+                    let outputs = [output(&self.scores)?, output(&self.ids)?];
+                    let [scores, ids] = outputs.each_ref().map(|output| output.as_ref().map_or(Ptr::NULL, |o| o.ptr));
+                    let batch = Batch { queries, count: count as u32, ..scratch };
+                    // SAFETY: the scratch was sized by the plan, and the caller's snapshot keeps the segments.
+                    unsafe {
+                        find_best(work, &plan, batch, &segments)?;
+                        work.run(Op::Select(Select { batch, scores, ids, slots }))?;
+                    }
+                    outputs.into_iter().flatten().try_for_each(|output| work.deliver(output))
+                })?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A batch of the plan's size, with no queries yet.
+pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_align: usize) -> Result<Batch> {
+    let screened = if plan.screened { plan.batch.next_multiple_of(query_align) } else { 0 };
+    Ok(Batch {
+        queries: Ptr::NULL,
+        states: work.scratch(plan.batch * size_of::<QueryState>())?,
+        codes: work.scratch(screened * format.code_dim as usize)?,
+        terms: work.scratch(screened * size_of::<QueryTerms>())?,
+        candidates: work.scratch(plan.batch * plan.candidate_room * size_of::<Key>())?,
+        best: work.scratch(plan.batch * plan.best_room * size_of::<Key>())?,
+        overflowed: work.scratch((1 + 2 * plan.batch) * size_of::<u32>())?,
+        candidate_room: plan.candidate_room,
+        best_room: plan.best_room,
+        count: plan.batch as u32,
+        k: plan.k as u32,
+        format,
+    })
+}
+
+/// Leaves each query's best `k` rows in its best list.
+///
+/// # Safety
+/// The batch follows the plan, and it and the segments outlive the work.
+unsafe fn find_best(work: &mut Work, plan: &Plan, batch: Batch, segments: &[search_ops::Segment]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    let mut run = |op: Op| unsafe { work.run(op) };
+    if !plan.screened {
+        run(Op::Prepare(Prepare { batch, centre: Ptr::NULL, fresh: true }))?;
+        return segments.iter().try_for_each(|&segment| run(Op::Scan(Scan { batch, segment, all: true })));
+    }
+    let mut may_overflow = false;
+    for &segment in segments {
+        run(Op::Prepare(Prepare { batch, centre: segment.centre, fresh: segment.first_row == 0 }))?;
+        let tiles = (segment.count as usize).div_ceil(TILE_ROWS);
+        let step = tile_step(tiles) as u32;
+        for stage in plan.stages(tiles) {
+            let (start, end) = (stage.start as u32, stage.end as u32);
+            run(Op::Screen(Screen { batch, segment, start, end, step, dense: start == 0 }))?;
+            run(Op::Rescore(Rescore { batch, segment, settle: stage.end == tiles }))?;
+        }
+        may_overflow |= tiles * TILE_ROWS > plan.candidate_room;
+    }
+    if may_overflow {
+        segments.iter().try_for_each(|&segment| run(Op::Scan(Scan { batch, segment, all: false })))?;
+    }
+    Ok(())
+}
