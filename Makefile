@@ -19,7 +19,7 @@ STRIP ?= strip
 CFLAGS ?= -O2
 
 LINT_PACKAGES := ruff==0.17.8 mypy==2.5.0 numpy==2.4.6
-KERNEL_PACKAGES := nvidia-cuda-nvrtc-cu12==12.8.93
+KERNEL_PACKAGES := nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-cuda-nvcc-cu12==12.8.93
 BENCH_PACKAGES := numpy scipy faiss-cpu
 
 # Cargo and the Python tests run in other folders.
