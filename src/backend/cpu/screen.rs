@@ -48,7 +48,7 @@ pub unsafe fn run(cpu: &Cpu, op: &Screen) -> Result<()> {
     let group_size = probes.len().div_ceil(wanted).next_multiple_of(GROUP_ALIGN);
     let groups = probes.len().div_ceil(group_size);
     let runs = if workers == 1 { 1 } else { (workers * TASKS_PER_THREAD * 2).div_ceil(groups) };
-    let length = tiles.div_ceil(runs);
+    let length = tiles.div_ceil(runs).max(1);
     cpu.run_tasks(workers, groups * tiles.div_ceil(length), &|task| {
         let group = &probes[piece(task % groups, group_size, probes.len())];
         // SAFETY: the probes are of this batch, and the run lies within the operation's.
