@@ -1,0 +1,41 @@
+/* The little of the CUDA driver's API that the host programs use, found at run time so that they need no toolkit. */
+#ifndef DRIVER_H
+#define DRIVER_H
+
+#include "host.h"
+
+static struct {
+  int (*init)(unsigned flags);
+  int (*device_get)(int *device, int ordinal);
+  int (*primary_retain)(void **context, int device);
+  int (*context_create)(void **context, unsigned flags, int device);
+  int (*get_current)(void **context);
+  int (*push)(void *context);
+  int (*pop)(void **context);
+  int (*synchronize)(void);
+  int (*allocate)(uint64_t *address, size_t bytes);
+  int (*upload)(uint64_t address, const void *data, size_t bytes);
+  int (*download)(void *data, uint64_t address, size_t bytes);
+} cu;
+
+/* Gives device 0. */
+static inline int load_driver(void) {
+  void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!driver) skip(dlerror());
+  find(driver, "cuInit", &cu.init);
+  find(driver, "cuDeviceGet", &cu.device_get);
+  find(driver, "cuDevicePrimaryCtxRetain", &cu.primary_retain);
+  find(driver, "cuCtxCreate_v2", &cu.context_create);
+  find(driver, "cuCtxGetCurrent", &cu.get_current);
+  find(driver, "cuCtxPushCurrent_v2", &cu.push);
+  find(driver, "cuCtxPopCurrent_v2", &cu.pop);
+  find(driver, "cuCtxSynchronize", &cu.synchronize);
+  find(driver, "cuMemAlloc_v2", &cu.allocate);
+  find(driver, "cuMemcpyHtoD_v2", &cu.upload);
+  find(driver, "cuMemcpyDtoH_v2", &cu.download);
+  int device;
+  if (cu.init(0) != 0 || cu.device_get(&device, 0) != 0) skip("the CUDA driver finds no device");
+  return device;
+}
+
+#endif

@@ -1,0 +1,190 @@
+//! Random graphs against the reference, and what must not change their bits.
+
+use std::ptr::null;
+use std::thread;
+
+use proptest::prelude::{Strategy, any};
+use simsheaf::ffi::*;
+
+use crate::support::fenced::{Fenced, Layout};
+use crate::support::random::Random;
+use crate::support::sheaf::{Edge, Family, KINDS, Sheaf};
+use crate::support::target::Target;
+
+cases!("graph":
+    every_pair_with_shared_maps, every_pair_with_private_maps, every_tiny_dense_shape, every_dimension,
+    large_private_dense_maps, random_mixtures, edges_in_order, same_bits_every_time, callers_states, any_layout,
+    states_that_are_nan, from_many_threads,
+);
+
+const DIMS: [usize; 11] = [1, 2, 3, 4, 5, 7, 16, 33, 64, 130, 300];
+const DIAGONAL: Option<u32> = Some(SIMSHEAF_MAP_DIAGONAL);
+const DENSE: Option<u32> = Some(SIMSHEAF_MAP_DENSE);
+
+fn pairs() -> impl Iterator<Item = [Option<u32>; 2]> {
+    KINDS.into_iter().flat_map(|source| KINDS.map(|target| [source, target]))
+}
+
+/// Checks each family as a graph of its own. Many edges of one shape take the specialised kernels.
+fn check_each(target: &Target, families: impl FnOnce(&mut Random) -> Vec<Family>) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    for family in families(&mut random) {
+        accelerator.check_energies(&Sheaf::random(&mut random, &[family]), family);
+    }
+}
+
+fn many(random: &mut Random, kinds: [Option<u32>; 2], dim: usize) -> Family {
+    let edges = 2_000 + random.below(700);
+    Family::random(random, kinds, dim, edges)
+}
+
+fn private(family: Family) -> Family {
+    Family { maps: family.edges, ..family }
+}
+
+fn every_pair_with_shared_maps(target: &Target) {
+    check_each(target, |random| {
+        let shapes = pairs().flat_map(|kinds| DIMS.map(|dim| (kinds, dim)));
+        shapes.map(|(kinds, dim)| Family { nodes: 12, ..many(random, kinds, dim) }).collect()
+    });
+}
+
+fn every_pair_with_private_maps(target: &Target) {
+    check_each(target, |random| {
+        let shapes = pairs().flat_map(|kinds| DIMS.map(|dim| (kinds, dim)));
+        let affordable = |kinds: &[_; 2], dim| match kinds {
+            _ if kinds.iter().all(|&kind| kind <= DIAGONAL) => true,
+            _ => dim <= 16,
+        };
+        let shapes = shapes.filter(|(kinds, dim)| affordable(kinds, *dim));
+        shapes.map(|(kinds, dim)| private(many(random, kinds, dim))).collect()
+    });
+}
+
+fn every_tiny_dense_shape(target: &Target) {
+    check_each(target, |random| {
+        let shapes = (0..64).map(|shape| (1 + shape % 4, [1 + shape / 4 % 4, 1 + shape / 16]));
+        let families = shapes.map(|(dim, node_dims)| Family { node_dims, ..many(random, [DENSE; 2], dim) });
+        families.flat_map(|family| [family, private(family)]).collect()
+    });
+}
+
+fn every_dimension(target: &Target) {
+    check_each(target, |random| {
+        let shapes = (1..=130).flat_map(|dim| [[None; 2], [DIAGONAL; 2], [DENSE; 2]].map(|kinds| (kinds, dim)));
+        let shapes = shapes.chain([769, 4097].map(|dim| ([DIAGONAL, None], dim)));
+        shapes.map(|(kinds, dim)| Family { nodes: 6, ..Family::random(random, kinds, dim, 1_100) }).collect()
+    });
+}
+
+fn large_private_dense_maps(target: &Target) {
+    check_each(target, |random| {
+        let others = KINDS.into_iter().flat_map(|kind| [([DENSE, kind], 33), ([kind, DENSE], 64)]);
+        let mut families: Vec<_> = others.map(|(kinds, dim)| private(many(random, kinds, dim))).collect();
+        families.extend([(130, 1_100), (300, 300)].map(|(dim, edges)| private(Family::new([DENSE, None], dim, edges))));
+        families
+    });
+}
+
+/// A few edges of each of `rare` shapes, and many of each of `common` ones.
+fn mixture(random: &mut Random, rare: usize, common: usize) -> Sheaf {
+    let families = (0..rare + common).map(|number| {
+        let kinds = [random.pick(&KINDS), random.pick(&KINDS)];
+        let (dim, edges) = match number < rare {
+            true => (1 + random.pick(&[3, 12, 70, 200]).min(random.below(200)), 1 + random.below(5)),
+            false => (random.pick(&DIMS[..8]), 1_000 + random.below(2_000)),
+        };
+        let family = Family { nodes: 1 + random.below(30), ..Family::random(random, kinds, dim, edges) };
+        if random.coin() { private(family) } else { family }
+    });
+    let families: Vec<_> = families.collect();
+    Sheaf::random(random, &families)
+}
+
+fn random_mixtures(target: &Target) {
+    let accelerator = target.open();
+    target.random().property(40, (1..150usize, 0..4usize, any::<u64>().no_shrink()), |(rare, common, seed)| {
+        accelerator.check_energies(&mixture(&mut Random(seed), rare, common), (rare, common, seed));
+    });
+}
+
+/// Edges that need no sorting need no table of the caller's indices either.
+fn edges_in_order(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    for (dim, count) in [(1, 1), (3, 255), (4, 256), (8, 257), (2, 70_001), (32, 5_000)] {
+        let path = (0..count as i64).map(|node| Edge::plain(node, node + 1)).collect();
+        accelerator.check_energies(&Sheaf::uniform(dim, random.gaussians((count + 1) * dim), path), (dim, count));
+    }
+}
+
+fn same_bits_every_time(target: &Target) {
+    let mut random = target.random();
+    let big = Family { nodes: 5_000, ..Family::new([DIAGONAL; 2], 16, 60_000) };
+    for sheaf in [mixture(&mut random, 60, 5), Sheaf::random(&mut random, &[big])] {
+        let expected = target.open().check_energies(&sheaf, ());
+        for threads in [1, 2, 3, 17] {
+            let graph = target.open_with(|options| options.cpu_threads = threads).graph(&sheaf).unwrap();
+            (0..3).for_each(|round| assert!(graph.energies() == expected, "{threads} threads, round {round}"));
+        }
+    }
+}
+
+fn callers_states(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    for sheaf in [mixture(&mut random, 20, 2), Sheaf::random(&mut random, &[Family::new([DIAGONAL; 2], 16, 3_000)])] {
+        let other = Sheaf { states: random.gaussians(sheaf.states.len()), ..sheaf.clone() };
+        let (graph, expected) = (accelerator.graph(&sheaf).unwrap(), accelerator.check_energies(&other, ()));
+        for (number, layout) in Layout::all(&accelerator).into_iter().enumerate() {
+            let states = Fenced::input(&other.states, other.common_dim().unwrap_or(1), layout);
+            assert!(graph.energies_of(&states.raw, Layout::default()) == expected, "layout {number}");
+            assert!(states.read() == other.states, "the states were changed");
+        }
+        sheaf.assert_energies(&graph.energies(), "the stored states");
+    }
+}
+
+fn any_layout(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let sheaf = mixture(&mut random, 60, 1);
+    let expected = accelerator.check_energies(&sheaf, ());
+    let dtypes = [SIMSHEAF_DTYPE_I32, SIMSHEAF_DTYPE_I64, SIMSHEAF_DTYPE_U32, SIMSHEAF_DTYPE_U64];
+    for (number, layout) in Layout::all(&accelerator).into_iter().enumerate() {
+        let graph = accelerator.graph_from(&sheaf, layout, dtypes[number % 4]).unwrap();
+        assert!(graph.energies_of(null(), layout) == expected, "layout {number}");
+        let edges = Fenced::<f32>::output(1, sheaf.edges.len(), layout);
+        graph.evaluate(null(), null(), &edges.raw).unwrap();
+        assert!(edges.read() == expected.edges, "layout {number}, with no total");
+    }
+}
+
+/// Only the edges that read a NaN get one: not their neighbours in memory, nor those whose maps pass it by.
+fn states_that_are_nan(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    for (kind, dim) in KINDS.into_iter().flat_map(|kind| [3, 7, 16].map(|dim| (kind, dim))) {
+        for edges in [300, 2_500] {
+            let mut sheaf = Sheaf::random(&mut random, &[Family::new([kind, None], dim, edges)]);
+            let graph = accelerator.graph(&sheaf).unwrap();
+            sheaf.states[sheaf.edges[0].nodes[1] as usize * dim] = f32::NAN;
+            let found = graph.energies_of(&Fenced::input(&sheaf.states, dim, Layout::default()).raw, Layout::default());
+            sheaf.assert_energies(&found, (kind, dim, edges));
+        }
+    }
+}
+
+fn from_many_threads(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let sheaf = mixture(&mut random, 20, 3);
+    let graph = &accelerator.graph(&sheaf).unwrap();
+    thread::scope(|scope| {
+        for _ in 0..6 {
+            let own = Sheaf { states: random.gaussians(sheaf.states.len()), ..sheaf.clone() };
+            let expected = accelerator.check_energies(&own, ());
+            scope.spawn(move || {
+                let states = Fenced::input(&own.states, own.common_dim().unwrap_or(1), Layout::default());
+                (0..30).for_each(|round| {
+                    assert!(graph.energies_of(&states.raw, Layout::default()) == expected, "{round}")
+                });
+            });
+        }
+    });
+}

@@ -1,0 +1,46 @@
+//! The list of cases.
+
+use crate::support::target::Target;
+
+pub struct Case {
+    pub name: &'static str,
+    pub run: fn(&Target),
+}
+
+/// Declares a file's cases. One that is left out is reported as dead code.
+macro_rules! cases {
+    ($group:literal: $($case:ident),+ $(,)?) => {
+        pub const CASES: &[super::Case] = &[$(super::Case { name: concat!($group, "/", stringify!($case)), run: $case }),+];
+    };
+}
+
+mod buffers;
+mod contract;
+mod devices;
+mod graph_answers;
+mod graph_arguments;
+mod graph_random;
+mod lifetimes;
+mod memory;
+mod search_answers;
+mod search_arguments;
+mod search_invariance;
+mod search_random;
+
+pub fn all() -> impl Iterator<Item = &'static Case> {
+    let files = [
+        devices::CASES,
+        buffers::CASES,
+        contract::CASES,
+        lifetimes::CASES,
+        memory::CASES,
+        search_arguments::CASES,
+        search_answers::CASES,
+        search_invariance::CASES,
+        search_random::CASES,
+        graph_arguments::CASES,
+        graph_answers::CASES,
+        graph_random::CASES,
+    ];
+    files.into_iter().flatten()
+}

@@ -1,0 +1,12 @@
+//! What the cases are written with. Nothing here shares code with the library.
+
+pub mod abi;
+pub mod data;
+pub mod energy_reference;
+pub mod fenced;
+pub mod graph;
+pub mod index;
+pub mod random;
+pub mod search_reference;
+pub mod sheaf;
+pub mod target;

@@ -1,0 +1,145 @@
+//! What a case runs on: one backend with one set of kernels.
+
+use std::env;
+use std::process::Command;
+
+use parking_lot::Mutex;
+use simsheaf::ffi::*;
+
+use super::abi::{Accelerator, Outcome, defaults, field, set_variable};
+use super::random::Random;
+
+pub struct Backend {
+    pub name: &'static str,
+    pub number: u32,
+    /// The variable that forces a kernel set, and the sets.
+    pub kernels: Option<(&'static str, &'static [&'static str])>,
+}
+
+/// In the order that AUTO tries them.
+pub static BACKENDS: [Backend; 3] = [
+    Backend {
+        name: "cuda",
+        number: SIMSHEAF_BACKEND_CUDA,
+        kernels: Some(("SIMSHEAF_CUDA_KERNELS", &["sm75", "sm80"])),
+    },
+    Backend { name: "wgpu", number: SIMSHEAF_BACKEND_WGPU, kernels: None },
+    Backend {
+        name: "cpu",
+        number: SIMSHEAF_BACKEND_CPU,
+        kernels: Some(("SIMSHEAF_CPU_KERNELS", &["portable", "avx2", "avx512vnni"])),
+    },
+];
+
+/// Set in a child process to the name of the one trial that it runs.
+const ALONE: &str = "SIMSHEAF_SUITE_ALONE";
+
+#[derive(Clone)]
+pub struct Target {
+    /// The trial's name.
+    pub name: String,
+    pub backend: &'static Backend,
+    /// `None` until the default set is known.
+    pub kernels: Option<String>,
+    pub forced: bool,
+}
+
+pub enum Presence {
+    Present { _held: Accelerator },
+    Absent(String),
+    Broken(String),
+}
+
+/// Unwinds out of a case that cannot run here.
+pub struct Skip(pub &'static str);
+
+pub fn skip(reason: &'static str) -> ! {
+    std::panic::resume_unwind(Box::new(Skip(reason)))
+}
+
+pub fn discover() -> Vec<(Target, Presence)> {
+    let required = env::var("SIMSHEAF_REQUIRE").unwrap_or_default();
+    let required: Vec<_> = required.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+    for name in &required {
+        assert!(
+            BACKENDS.iter().any(|backend| backend.name == *name),
+            "SIMSHEAF_REQUIRE names {name:?}: no such backend"
+        );
+    }
+    let alone = env::var(ALONE).ok();
+    let mut targets = Vec::new();
+    for backend in BACKENDS.iter().rev() {
+        let sets = backend.kernels.map_or(&[][..], |kernels| kernels.1);
+        for set in [None].into_iter().chain(sets.iter().map(Some)) {
+            let name = set.map_or(backend.name.to_owned(), |set| format!("{}-{set}", backend.name));
+            if alone.as_ref().is_some_and(|trial| !trial.starts_with(&format!("{name}/"))) {
+                continue;
+            }
+            let mut target = Target { name, backend, kernels: set.map(|set| set.to_string()), forced: set.is_some() };
+            let optional = target.forced || !required.contains(&backend.name);
+            let presence = match target.try_open(|_| {}) {
+                Ok(accelerator) => {
+                    target.kernels.get_or_insert(field(&accelerator.device().kernels));
+                    Presence::Present { _held: accelerator }
+                }
+                Err(failure) if optional && failure.status == SIMSHEAF_ERROR_UNAVAILABLE => {
+                    Presence::Absent(failure.message)
+                }
+                Err(failure) => Presence::Broken(format!("{} must open: {}", target.name, failure.message)),
+            };
+            targets.push((target, presence));
+        }
+    }
+    targets
+}
+
+impl Target {
+    /// Runs `body` while the environment names this target's kernel set, and no other case may change it.
+    pub fn with_kernels<T>(&self, body: impl FnOnce() -> T) -> T {
+        static ENVIRONMENT: Mutex<()> = Mutex::new(());
+        let _held = ENVIRONMENT.lock();
+        if let (Some((variable, _)), Some(kernels)) = (self.backend.kernels, &self.kernels) {
+            set_variable(variable, kernels);
+        }
+        body()
+    }
+
+    pub fn options(&self) -> simsheaf_accelerator_options {
+        simsheaf_accelerator_options { backend: self.backend.number, ..defaults(simsheaf_accelerator_options_init) }
+    }
+
+    pub fn try_open(&self, change: impl FnOnce(&mut simsheaf_accelerator_options)) -> Outcome<Accelerator> {
+        let mut options = self.options();
+        change(&mut options);
+        self.with_kernels(|| Accelerator::create(&options))
+    }
+
+    pub fn open_with(&self, change: impl FnOnce(&mut simsheaf_accelerator_options)) -> Accelerator {
+        self.try_open(change).unwrap()
+    }
+
+    pub fn open(&self) -> Accelerator {
+        self.open_with(|_| {})
+    }
+
+    /// Numbers that depend on the trial's name and `SIMSHEAF_SEED` alone.
+    pub fn random(&self) -> Random {
+        let text = self.name.clone() + &env::var("SIMSHEAF_SEED").unwrap_or_default();
+        text.bytes().fold(Random(0), |mut random, byte| Random(random.bits() ^ u64::from(byte)))
+    }
+
+    /// Runs `body` in a process of its own, for cases that change what the whole process shares.
+    pub fn alone(&self, body: impl FnOnce()) {
+        if env::var_os(ALONE).is_some() {
+            return body();
+        }
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args(["--exact", &self.name, "--color=never"]).env(ALONE, &self.name).env_remove("SIMSHEAF_BACKEND");
+        for (variable, _) in BACKENDS.iter().filter_map(|backend| backend.kernels) {
+            command.env_remove(variable);
+        }
+        let output = command.output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && printed.contains(" 1 passed"), "{}\n{printed}", output.status);
+    }
+}

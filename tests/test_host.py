@@ -1,0 +1,69 @@
+"""The library as a guest in a C process: runs the programs of tests/host on each backend.
+
+SIMSHEAF_BUILD names the folder that holds tests/ and lib/. A backend that is absent is skipped, unless it is in the
+comma-separated SIMSHEAF_REQUIRE.
+"""
+
+import os
+import subprocess
+import unittest
+from pathlib import Path
+
+BUILD = Path(os.environ.get("SIMSHEAF_BUILD") or Path(__file__).resolve().parents[1] / "build").resolve()
+REQUIRED = [name.strip() for name in os.environ.get("SIMSHEAF_REQUIRE", "").split(",")]
+EXIT_SKIPPED = 77
+
+
+class EveryBackend:
+    backend: str
+    reload_rounds: int
+
+    def check(self, program, *arguments):
+        """The program checks its own results. Since it prints nothing when they hold, any output is the library's."""
+        result = subprocess.run(
+            [BUILD / "tests" / program, BUILD / "lib" / "libsimsheaf.so", *arguments],
+            env={**os.environ, "SIMSHEAF_BACKEND": self.backend},
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        if result.returncode == EXIT_SKIPPED and self.backend not in REQUIRED:
+            self.skipTest(result.stderr.strip())
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "", ""), result.stderr)
+
+    def test_fork_before_and_after_first_use(self):
+        self.check("fork")
+
+    def test_unload_on_a_thread(self):
+        self.check("unload_on_thread")
+
+    def test_reloading_leaves_no_threads(self):
+        self.check("reload", str(self.reload_rounds))
+
+    def test_float_mode_changes_nothing(self):
+        self.check("float_mode")
+
+    def test_prints_nothing(self):
+        self.check("quiet")
+
+
+class Cpu(EveryBackend, unittest.TestCase):
+    backend = "cpu"
+    reload_rounds = 100
+
+
+class Cuda(EveryBackend, unittest.TestCase):
+    backend = "cuda"
+    # The driver builds a new context in each round.
+    reload_rounds = 10
+
+    def test_current_context_is_kept(self):
+        self.check("cuda_context")
+
+    def test_raw_pointers(self):
+        self.check("cuda_pointers")
+
+
+if __name__ == "__main__":
+    unittest.main()
