@@ -35,7 +35,8 @@ run_sanitizer() {
     skips=$(tests/suite --list --skip large "${1:-cuda}" | sed -n '/^cuda/d; s/^\(.*\): test$/--skip \1/p')
     sanitizer=$(command -v compute-sanitizer || echo "${CUDA_HOME:-/usr/local/cuda}/bin/compute-sanitizer")
     set -f
-    exec "$sanitizer" --tool "$tool" --error-exitcode 99 tests/suite --skip large $skips "${1:-cuda}"
+    exec "$sanitizer" --tool "$tool" --target-processes all --error-exitcode 99 \
+        tests/suite --skip large $skips "${1:-cuda}"
 }
 
 [ $# -ge 1 ] || usage
