@@ -68,16 +68,16 @@ fn bad_rows(target: &Target) {
 
 /// A refused add leaves no trace, in the first segment or a later one: the same ids go to the next rows.
 fn rows_that_are_not_finite(target: &Target) {
-    let accelerator = target.open_with(|options| options.max_buffer_bytes = 1 << 20);
+    let (whole, split) = (target.open(), target.open_with(|options| options.max_buffer_bytes = 1 << 20));
     let (dim, mut random) = (37, target.random());
     let (rows, queries) = (random.gaussians(9_000 * dim), random.gaussians(4 * dim));
-    let (in_buffer, faults) = (Some(&accelerator), [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::NAN]);
+    let (in_buffer, faults) = (Some(&whole), [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::NAN]);
     for (metric, fault) in METRICS.into_iter().zip(faults) {
         for (screen, kept, device) in
             [(SIMSHEAF_SCREEN_AUTO, 0, None), (SIMSHEAF_SCREEN_AUTO, 300, in_buffer), (SIMSHEAF_SCREEN_NONE, 300, None)]
         {
             let (kept, rest) = rows.split_at(kept * dim);
-            let index = accelerator.screened_index(metric, dim, screen, kept);
+            let index = device.unwrap_or(&split).screened_index(metric, dim, screen, kept);
             for (row, column) in [(0, 0), (171, 36), (8_999, 33)] {
                 let mut bad = queries.repeat(2_250);
                 (bad[row * dim + column], bad[8_999 * dim + 34]) = (fault, fault);
