@@ -1,1 +1,158 @@
-//! The bound, checked pair by pair on every backend.
+//! The screen's bound, checked for every pair of query and row on each backend. A whole search shows a bound that is
+//! too low only when that happens to cost a winner.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytemuck::Zeroable;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRng, TestRunner};
+
+use super::plan::{Plan, Problem, tile_step};
+use super::search::batch_scratch;
+use super::{Index, Screen};
+use crate::backend::search_ops::{self, Batch, Prepare, QueryState, TILE_ROWS};
+use crate::backend::{Backend, Op};
+use crate::core::dtype::Dtype;
+use crate::core::key::{self, Key};
+use crate::core::metric::{Metric, square_norm};
+use crate::core::{bound, error::Result};
+use crate::runtime::{Accelerator, Array, Options, Place};
+
+#[derive(Clone, Copy, Debug)]
+enum Data {
+    Gaussian,
+    Clustered,
+    Offset,
+    HeavyTailed,
+    Duplicated,
+    EveryMagnitude,
+}
+
+#[derive(Debug)]
+struct Case {
+    data: Data,
+    metric: Metric,
+    dim: usize,
+    rows: usize,
+    queries: usize,
+    dense: bool,
+    /// The rows, then the queries.
+    values: Values,
+}
+
+struct Values(Vec<f32>);
+
+impl std::fmt::Debug for Values {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{} values", self.0.len())
+    }
+}
+
+fn draw(data: Data, vectors: usize, dim: usize, rng: &mut TestRng) -> Vec<f32> {
+    let mut uniform = || (f64::from(rng.next_u32()) + 0.5) / 2f64.powi(32);
+    let mut gaussian = || (-2.0 * uniform().ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos();
+    let centres: Vec<f64> = (0..5 * dim).map(|_| gaussian()).collect();
+    let value = |index: usize| match data {
+        Data::Gaussian => gaussian(),
+        Data::Clustered => centres[index % centres.len()] + 1e-3 * gaussian(),
+        Data::Offset => 1e4 + gaussian(),
+        Data::HeavyTailed => gaussian() / gaussian(),
+        Data::Duplicated => centres[index % centres.len()],
+        Data::EveryMagnitude => gaussian() * 2f64.powi((index / dim * 37 % 270) as i32 - 147),
+    };
+    (0..vectors * dim).map(value).map(|value| value as f32).collect()
+}
+
+fn cases() -> impl Strategy<Value = Case> {
+    use Data::*;
+    let data = prop::sample::select(&[Gaussian, Clustered, Offset, HeavyTailed, Duplicated, EveryMagnitude]);
+    let metric = prop::sample::select(&[Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2]);
+    let dim = prop_oneof![1..8usize, 8..400usize];
+    (data, metric, dim, 129..600usize, 1..70usize, any::<bool>()).prop_perturb(
+        |(data, metric, dim, rows, queries, dense), mut rng| Case {
+            data,
+            metric,
+            dim,
+            rows,
+            queries,
+            dense,
+            values: Values(draw(data, rows + queries, dim, &mut rng)),
+        },
+    )
+}
+
+fn host_array(values: &[f32], dim: usize) -> Result<Array> {
+    // SAFETY: the array is only read, and is dropped before the values.
+    unsafe {
+        Array::new("values", Place::Host(values.as_ptr() as usize), 0, Dtype::F32, (values.len() / dim, dim), None)
+    }
+}
+
+/// Screens with open floors, and gives each query's state and candidates.
+fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryState, Vec<Key>)>> {
+    let (rows, queries) = case.values.0.split_at(case.rows * case.dim);
+    let index = Index::new(accelerator.clone(), case.dim, case.metric, Dtype::F32, Some(Screen::Int8))?;
+    index.add(&host_array(rows, case.dim)?)?;
+    let (segment, format, shape) = (index.snapshot()[0].view(), index.format(), accelerator.device().search_shape());
+    let problem = Problem {
+        format,
+        queries: case.queries,
+        slots: 1,
+        rows: case.rows,
+        largest_segment: case.rows,
+        may_screen: true,
+    };
+    let plan = Plan::new(&problem, shape, usize::MAX, usize::MAX);
+    let tiles = case.rows.div_ceil(TILE_ROWS);
+    let mut states = vec![QueryState::zeroed(); case.queries];
+    let mut keys = vec![key::EMPTY; case.queries * plan.candidate_room];
+    accelerator.run(|work| {
+        let queries = work.input(&host_array(queries, case.dim)?, 16)?;
+        let batch = Batch { queries, ..batch_scratch(work, &plan, format, shape.query_align)? };
+        let (end, step, dense) = (tiles as u32, tile_step(tiles) as u32, case.dense);
+        // SAFETY: the plan has one batch, with room for every row.
+        unsafe {
+            work.run(Op::Prepare(Prepare { batch, centre: segment.centre, fresh: true }))?;
+            work.run(Op::Screen(search_ops::Screen { batch, segment, start: 0, end, step, dense }))?;
+            work.read(batch.states, &mut states)?;
+            work.read(batch.candidates, &mut keys)
+        }
+    })?;
+    let lists = states.into_iter().zip(keys.chunks(plan.candidate_room));
+    Ok(lists.map(|(state, keys)| (state, keys[..state.candidates as usize].to_vec())).collect())
+}
+
+fn check(accelerator: &Arc<Accelerator>, case: &Case) -> std::result::Result<(), TestCaseError> {
+    let vectors: Vec<&[f32]> = case.values.0.chunks(case.dim).collect();
+    for (query, (state, mut candidates)) in vectors[case.rows..].iter().zip(screen_all(accelerator, case)?) {
+        candidates.retain(|&candidate| candidate != key::EMPTY);
+        candidates.sort_unstable_by_key(|&candidate| key::row(candidate));
+        prop_assert!(candidates.iter().map(|&candidate| key::row(candidate)).eq(0..case.rows as u32));
+        for (row, candidate) in candidates.into_iter().enumerate() {
+            let score = case.metric.score(query, square_norm(query), vectors[row]);
+            let floor = bound::floor(case.metric, &state.frame, key::of_score(case.metric, score, row as u32));
+            let upper = key::merit(candidate);
+            prop_assert!(upper >= floor, "{:?} row {row}: its bound {upper} is under its floor {floor}", case.data);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn no_row_is_under_the_floor_of_its_own_score() {
+    for backend in [Backend::Cpu, Backend::Cuda] {
+        let accelerator = match Accelerator::open(&Options::for_backend(backend)) {
+            Ok(accelerator) => accelerator,
+            Err(error) => {
+                let required = std::env::var("SIMSHEAF_REQUIRE").unwrap_or_default();
+                assert!(backend != Backend::Cpu && !required.contains(backend.name()), "{error}");
+                // Written directly, as the harness hides what a passing test prints.
+                writeln!(std::io::stderr(), "skipped the bound on {}: {error}", backend.name()).unwrap();
+                continue;
+            }
+        };
+        let config = Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        TestRunner::new(config).run(&cases(), |case| check(&accelerator, &case)).unwrap();
+    }
+}

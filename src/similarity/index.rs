@@ -72,6 +72,11 @@ impl Index {
         self.segments.lock().clone()
     }
 
+    #[cfg(test)]
+    pub(super) fn format(&self) -> Format {
+        self.storage.format
+    }
+
     pub fn summary(&self) -> Summary {
         let segments = self.snapshot();
         Summary {
