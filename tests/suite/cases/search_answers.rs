@@ -167,7 +167,7 @@ fn dimensions_past_int8_sums(target: &Target) {
 
 /// Zeros but for a last row of ones, which a query of ones must find.
 fn find_last(target: &Target, count: usize, dim: usize) {
-    let mut rows = vec![0.0; count * dim];
+    let mut rows = vec![0f32; count * dim];
     rows[(count - 1) * dim..].fill(1.0);
     let index = target.open().index(L2, dim, &[]);
     index.add(&host(&rows, dim)).unwrap();
