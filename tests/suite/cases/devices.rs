@@ -8,7 +8,7 @@ use simsheaf::ffi::*;
 
 use crate::support::abi::{Accelerator, Outcome, call, defaults, field, invalid, refused, set_variable, text};
 use crate::support::search_reference::Metric;
-use crate::support::target::{BACKENDS, Target};
+use crate::support::target::{BACKENDS, Target, skip};
 
 cases!("device":
     described, absent_backends_give_reasons, never_another, options_in_effect, bad_options, auto_takes_the_first_present,
@@ -154,7 +154,7 @@ fn auto_follows_the_environment(target: &Target) {
 }
 
 fn unknown_kernel_set(target: &Target) {
-    let Some((variable, _)) = target.backend.kernels else { crate::support::target::skip("it has one kernel set") };
+    let Some((variable, _)) = target.backend.kernels else { skip("it has one kernel set") };
     let target = Target { kernels: Some("abacus".into()), ..target.clone() };
     target.alone(|| invalid(target.try_open(|_| {}), &[variable, "abacus"]));
 }

@@ -13,7 +13,7 @@ use crate::support::target::Target;
 
 cases!("graph":
     every_pair_with_shared_maps, every_pair_with_private_maps, every_tiny_dense_shape, every_dimension,
-    large_private_dense_maps, random_mixtures, edges_in_order, same_bits_every_time, callers_states, any_layout,
+    large_private_maps, random_mixtures, many_common_shapes, edges_in_order, same_bits_every_time, callers_states, any_layout,
     states_that_are_nan, from_many_threads,
 );
 
@@ -52,11 +52,7 @@ fn every_pair_with_shared_maps(target: &Target) {
 fn every_pair_with_private_maps(target: &Target) {
     check_each(target, |random| {
         let shapes = pairs().flat_map(|kinds| DIMS.map(|dim| (kinds, dim)));
-        let affordable = |kinds: &[_; 2], dim| match kinds {
-            _ if kinds.iter().all(|&kind| kind <= DIAGONAL) => true,
-            _ => dim <= 16,
-        };
-        let shapes = shapes.filter(|(kinds, dim)| affordable(kinds, *dim));
+        let shapes = shapes.filter(|(kinds, dim)| *dim <= 16 || kinds.iter().all(|&kind| kind <= DIAGONAL));
         shapes.map(|(kinds, dim)| private(many(random, kinds, dim))).collect()
     });
 }
@@ -77,10 +73,13 @@ fn every_dimension(target: &Target) {
     });
 }
 
-fn large_private_dense_maps(target: &Target) {
+fn large_private_maps(target: &Target) {
     check_each(target, |random| {
         let others = KINDS.into_iter().flat_map(|kind| [([DENSE, kind], 33), ([kind, DENSE], 64)]);
         let mut families: Vec<_> = others.map(|(kinds, dim)| private(many(random, kinds, dim))).collect();
+        let indexed = KINDS[3..].iter().flat_map(|&kind| [([kind, None], 33), ([DIAGONAL, kind], 130)]);
+        let indexed = indexed.filter(|(kinds, _)| !kinds.contains(&DENSE));
+        families.extend(indexed.map(|(kinds, dim)| private(many(random, kinds, dim))));
         families.extend([(130, 1_100), (300, 300)].map(|(dim, edges)| private(Family::new([DENSE, None], dim, edges))));
         families
     });
@@ -92,7 +91,7 @@ fn mixture(random: &mut Random, rare: usize, common: usize) -> Sheaf {
         let kinds = [random.pick(&KINDS), random.pick(&KINDS)];
         let (dim, edges) = match number < rare {
             true => (1 + random.pick(&[3, 12, 70, 200]).min(random.below(200)), 1 + random.below(5)),
-            false => (random.pick(&DIMS[..8]), 1_000 + random.below(2_000)),
+            false => (random.pick(&DIMS[..8]), 1_000 + random.below(5_000)),
         };
         let family = Family { nodes: 1 + random.below(30), ..Family::random(random, kinds, dim, edges) };
         if random.coin() { private(family) } else { family }
@@ -106,6 +105,15 @@ fn random_mixtures(target: &Target) {
     target.random().property(40, (1..150usize, 0..4usize, any::<u64>().no_shrink()), |(rare, common, seed)| {
         accelerator.check_energies(&mixture(&mut Random(seed), rare, common), (rare, common, seed));
     });
+}
+
+/// More shapes with many edges than can each have a kernel's launch.
+fn many_common_shapes(target: &Target) {
+    let mut random = target.random();
+    let kinds = [[None; 2], [DIAGONAL, None], [DENSE, DIAGONAL]];
+    let families = (1..=8).flat_map(|dim| kinds.map(|kinds| (kinds, dim)));
+    let families: Vec<_> = families.map(|(kinds, dim)| Family::random(&mut random, kinds, dim, 5_000 + dim)).collect();
+    target.open().check_energies(&Sheaf::random(&mut random, &families), ());
 }
 
 /// Edges that need no sorting need no table of the caller's indices either.

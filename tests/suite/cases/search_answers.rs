@@ -12,7 +12,7 @@ cases!("search":
     near_values_do_not_cancel, far_from_the_origin, large_batch_far_from_the_origin, equal_rows_are_at_zero,
     cosine_stays_within_one, cosine_with_zero_vectors, cosine_at_any_magnitude, zero_has_one_sign, scores_that_overflow,
     ties_by_id, identical_rows, large_identical_rows, rows_from_worst_to_best, empty_slots, empty_index, k_of_50000,
-    scores_that_round_together, values_past_half_precision, dimensions_past_int8_sums, large_last_of_262145_by_128,
+    rounding_errors_that_line_up, scores_that_round_together, values_past_half_precision, dimensions_past_int8_sums, large_last_of_262145_by_128,
     large_last_of_17000000_by_1, large_last_of_17000000_by_128, siftsmall,
 );
 
@@ -136,6 +136,26 @@ fn empty_index(target: &Target) {
 fn k_of_50000(target: &Target) {
     let rows: Vec<_> = (0..60_000).map(|id| id as f32).collect();
     expect(target, L2, &[0.0], &rows, &Vec::from_iter((0..50_000).map(|id| (id, id as f32))));
+}
+
+/// Random rounding errors mostly cancel, and would pass a bound that is far too small. Here the whole of the winners'
+/// worth is in what int8 rounds away, from the rows or from the query, and decoys set a threshold just under it.
+fn rounding_errors_that_line_up(target: &Target) {
+    let vector =
+        |first: f32, value: f32, count: usize| [vec![first], vec![value; count], vec![0.0; 64 - count]].concat();
+    let mut plots = vec![[vector(0.0, 100.0, 64), vector(127.0, 0.49, 64), vector(127.0, 1.0, 31)]];
+    plots.extend([63.0, 127.0].map(|peak| [vector(peak, 0.49, 64), vector(0.0, 1.0, 64), vector(31.0 / peak, 0.0, 0)]));
+    let (accelerator, mut random) = (target.open(), target.random());
+    for [query, winner, decoy] in plots {
+        // Few rows are not zero, which keeps the mean out of it.
+        let mut rows = vec![0.0; 24_000 * 65];
+        for row in [&decoy; 60].into_iter().chain([&winner; 3]) {
+            rows[random.below(24_000) * 65..][..65].copy_from_slice(row);
+        }
+        for (metric, queries) in METRICS.into_iter().flat_map(|metric| [(metric, 1), (metric, 40)]) {
+            accelerator.check_search(metric, 65, &rows, &query.repeat(queries), 3);
+        }
+    }
 }
 
 fn scores_that_round_together(target: &Target) {

@@ -9,7 +9,7 @@ use simsheaf::ffi::*;
 use crate::support::abi::host;
 use crate::support::fenced::{Fenced, Layout};
 use crate::support::index::Index;
-use crate::support::random::Distribution::{self, Duplicated, Gaussian, Integers, Offset};
+use crate::support::random::Distribution::{Duplicated, Gaussian, Integers, Offset};
 use crate::support::search_reference::{Found, METRICS, Metric};
 use crate::support::target::Target;
 
@@ -29,7 +29,7 @@ struct Problem {
 /// One for each metric, each on another kind of data.
 fn problems(target: &Target, count: usize, dim: usize, queries: usize, k: usize) -> [Problem; 4] {
     let mut random = target.random();
-    let mut distributions: Vec<Distribution> = vec![Gaussian, Offset, Duplicated, Integers];
+    let mut distributions = vec![Gaussian, Offset, Duplicated, Integers];
     random.shuffle(&mut distributions);
     METRICS.map(|metric| {
         let mut rows = random.rows(distributions.pop().unwrap(), count + queries, dim);

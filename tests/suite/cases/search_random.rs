@@ -46,12 +46,12 @@ fn shapes(max_values: usize) -> impl Strategy<Value = Shape> {
 
 fn check(target: &Target, distribution: Distribution, metric: Metric, shape: &Shape) {
     let (&Shape { dim, k, .. }, mut random) = (shape, Random(shape.seed));
-    // The reference scores each distinct query once, so a big batch repeats a few, and rows stand in for some.
+    // The reference scores each distinct query once, so a big batch repeats a few. The last row is one of them.
     let distinct = (20_000_000 / (shape.rows * (dim + 64))).clamp(5, 300).min(shape.queries);
     let values = random.rows(distribution, shape.rows + distinct, dim);
     let (rows, pool) = (&values[..shape.rows * dim], &values[(shape.rows - 1) * dim..]);
-    let queries: Vec<_> = (0..shape.queries).flat_map(|_| &pool[random.below(distinct + 1) * dim..][..dim]).collect();
-    let queries: Vec<_> = queries.into_iter().copied().collect();
+    let queries = (0..shape.queries).flat_map(|_| &pool[random.below(distinct + 1) * dim..][..dim]);
+    let queries: Vec<_> = queries.copied().collect();
     let screen = random.pick(&[SIMSHEAF_SCREEN_AUTO, SIMSHEAF_SCREEN_INT8]);
     let found = target.open().screened_index(metric, dim, screen, rows).search(&queries, k);
     found.assert_is(&metric.search(dim, rows, &queries, k), (distribution, metric, shape));
