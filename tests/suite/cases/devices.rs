@@ -11,8 +11,9 @@ use crate::support::search_reference::Metric;
 use crate::support::target::{BACKENDS, Target, skip};
 
 cases!("device":
-    described, absent_backends_give_reasons, never_another, options_in_effect, bad_options, auto_takes_the_first_present,
-    auto_within_a_mask, auto_follows_the_environment, unknown_kernel_set, selection_is_cut_to_fit, log_callback,
+    described, absent_backends_give_reasons, never_another, options_in_effect, bad_options,
+    auto_takes_the_first_present, auto_within_a_mask, auto_follows_the_environment, unknown_kernel_set,
+    selection_is_cut_to_fit, log_callback,
 );
 
 fn count(backend: u32) -> Outcome<u64> {

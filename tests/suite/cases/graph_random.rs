@@ -13,8 +13,8 @@ use crate::support::target::Target;
 
 cases!("graph":
     every_pair_with_shared_maps, every_pair_with_private_maps, every_tiny_dense_shape, every_dimension,
-    large_private_maps, random_mixtures, many_common_shapes, edges_in_order, same_bits_every_time, callers_states, any_layout,
-    states_that_are_nan, from_many_threads,
+    large_private_maps, random_mixtures, many_common_shapes, edges_in_order, same_bits_every_time, callers_states,
+    any_layout, states_that_are_nan, from_many_threads,
 );
 
 const DIMS: [usize; 11] = [1, 2, 3, 4, 5, 7, 16, 33, 64, 130, 300];

@@ -13,7 +13,9 @@ use crate::support::search_reference::Metric::L2;
 use crate::support::sheaf::{Edge, Family, Sheaf};
 use crate::support::target::Target;
 
-cases!("handle": only_live_ones_of_the_right_type, stale_ones_stay_dead, any_order_of_destruction, destroyed_during_calls);
+cases!("handle":
+    only_live_ones_of_the_right_type, stale_ones_stay_dead, any_order_of_destruction, destroyed_during_calls,
+);
 
 fn one_edge() -> Sheaf {
     Sheaf::uniform(1, vec![1.0, 4.0], vec![Edge::plain(0, 1)])

@@ -9,8 +9,8 @@ use crate::support::sheaf::{Family, KINDS, Sheaf};
 use crate::support::target::Target;
 
 cases!("memory":
-    is_counted_and_returned, taken_on_demand, pool_keeps_to_its_size, limit_covers_the_pool, refused_add_changes_nothing,
-    every_limit_gives_the_answer_or_a_status, pool_is_steady_after_the_first_evaluation,
+    is_counted_and_returned, taken_on_demand, pool_keeps_to_its_size, limit_covers_the_pool,
+    refused_add_changes_nothing, every_limit_gives_the_answer_or_a_status, pool_is_steady_after_the_first_evaluation,
 );
 
 const MIB: u64 = 1 << 20;

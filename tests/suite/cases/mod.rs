@@ -10,7 +10,8 @@ pub struct Case {
 /// Declares a file's cases. One that is left out is reported as dead code.
 macro_rules! cases {
     ($group:literal: $($case:ident),+ $(,)?) => {
-        pub const CASES: &[super::Case] = &[$(super::Case { name: concat!($group, "/", stringify!($case)), run: $case }),+];
+        pub const CASES: &[super::Case] =
+            &[$(super::Case { name: concat!($group, "/", stringify!($case)), run: $case }),+];
     };
 }
 

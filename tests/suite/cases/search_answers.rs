@@ -12,8 +12,8 @@ cases!("search":
     near_values_do_not_cancel, far_from_the_origin, large_batch_far_from_the_origin, equal_rows_are_at_zero,
     cosine_stays_within_one, cosine_with_zero_vectors, cosine_at_any_magnitude, zero_has_one_sign, scores_that_overflow,
     ties_by_id, identical_rows, large_identical_rows, rows_from_worst_to_best, empty_slots, empty_index, k_of_50000,
-    rounding_errors_that_line_up, scores_that_round_together, values_past_half_precision, dimensions_past_int8_sums, large_last_of_262145_by_128,
-    large_last_of_17000000_by_1, large_last_of_17000000_by_128, siftsmall,
+    rounding_errors_that_line_up, scores_that_round_together, values_past_half_precision, dimensions_past_int8_sums,
+    large_last_of_262145_by_128, large_last_of_17000000_by_1, large_last_of_17000000_by_128, siftsmall,
 );
 
 /// Asserts the best rows for one query, with each kind of screen.

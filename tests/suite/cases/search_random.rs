@@ -65,7 +65,9 @@ fn property(target: &Target, distribution: Distribution) {
 }
 
 macro_rules! properties {
-    ($($case:ident: $distribution:ident),+ $(,)?) => { $(fn $case(target: &Target) { property(target, $distribution) })+ };
+    ($($case:ident: $distribution:ident),+ $(,)?) => {
+        $(fn $case(target: &Target) { property(target, $distribution) })+
+    };
 }
 
 properties!(
