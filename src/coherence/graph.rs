@@ -96,7 +96,7 @@ impl Graph {
         for &group in &self.groups {
             let partials = values.map_or(Ptr::NULL, |values| values.add(done * size_of::<f64>()));
             let pass = EdgePass { group, states, energies: energies.unwrap_or(Ptr::NULL), partials };
-            // SAFETY: the group was checked whole and its blocks outlive the work; the scratch has room for every chunk.
+            // SAFETY: the group was checked whole, its blocks outlive the work, and the scratch fits every chunk.
             unsafe { work.run(Op::EdgePass(pass)) }?;
             done += group.chunks();
         }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::lanes::{Lanes, Portable};
 use super::operand::{Operand, square_blocks, squared_distance};
 use crate::backend::Ptr;
 use crate::backend::cpu::kernels::{CACHE_LINE, Kernels, prefetch};
@@ -17,41 +18,44 @@ const LOOK_AHEAD: usize = 16;
 const PREFETCH_BYTES: usize = 8 * CACHE_LINE;
 
 /// # Safety
-/// As for [`super::pass`]; the chunk exists, and no other thread has it.
-pub unsafe fn evaluate(kernels: Kernels, op: &EdgePass, number: usize) {
+/// As for [`super::pass`]; the chunk exists and no other thread has it; `L` needs nothing that `kernels` lacks.
+pub unsafe fn evaluate<L: Lanes>(kernels: Kernels, op: &EdgePass, number: usize) {
     let group = &op.group;
     let start = number * group.chunk as usize;
     let edges = start..(start + group.chunk as usize).min(group.count as usize);
     let squares = &mut [0.0; MAX_CHUNK][..edges.len()];
-    let mut chunk = Chunk { op, edges, squares };
-    let [source, target] = group.sides.map(|side| side.shape);
-    let is_plain = group.sides.iter().all(|side| side.words == 0);
-    let is_dense = source.kind == MapKind::Dense && target.kind == MapKind::Dense;
-    kernels.vectorised(
-        #[inline(always)]
-        // SAFETY: the caller's promise. Each arm restates what the group says as constants, to be compiled for them.
-        || unsafe {
-            match (group.layout, group.rows) {
-                (Layout::Mixed, _) => chunk.mixed(),
-                (Layout::Tiny, 1) => chunk.tiny::<1>(),
-                (Layout::Tiny, 2) => chunk.tiny::<2>(),
-                (Layout::Tiny, 3) => chunk.tiny::<3>(),
-                (Layout::Tiny, _) => chunk.tiny::<4>(),
-                _ if is_plain => chunk.uniform([Shape::identity(group.rows); 2]),
-                _ if is_dense => chunk.uniform([source, target].map(|shape| Shape { kind: MapKind::Dense, ..shape })),
-                _ => chunk.uniform([source, target]),
-            }
-            chunk.report(number);
-        },
-    );
+    let chunk = Chunk { op: *op, edges };
+    let shapes = group.sides.map(|side| side.shape);
+    let both = |kind| shapes.iter().all(|shape| shape.kind == kind && shape.biases == 0);
+    let known = |kind| shapes.map(|shape| Shape { kind, biases: 0, ..shape });
+    // Each use is a function of its own, compiled for the kernel set and for whatever it states as constants.
+    macro_rules! run {
+        ($work:expr) => {
+            kernels.vectorised(
+                #[inline(always)]
+                // SAFETY: the caller's promise, and each method is called for its own layout.
+                || unsafe { $work },
+            )
+        };
+    }
+    match (group.layout, group.rows) {
+        (Layout::Mixed, _) => run!(chunk.mixed::<L>(squares)),
+        (Layout::Tiny, 1) => run!(chunk.tiny::<1>(squares)),
+        (Layout::Tiny, 2) => run!(chunk.tiny::<2>(squares)),
+        (Layout::Tiny, 3) => run!(chunk.tiny::<3>(squares)),
+        (Layout::Tiny, _) => run!(chunk.tiny::<4>(squares)),
+        _ if both(MapKind::Identity) => run!(chunk.uniform::<L>(known(MapKind::Identity), squares)),
+        _ if both(MapKind::Diagonal) => run!(chunk.uniform::<L>(known(MapKind::Diagonal), squares)),
+        _ => run!(chunk.uniform::<L>(shapes, squares)),
+    }
+    run!(chunk.report(number, squares));
 }
 
 /// Every method needs what [`evaluate`] does, and the group to have the layout that it is named for.
-struct Chunk<'a> {
-    op: &'a EdgePass,
+/// `squares` has the squared norm of each edge's residual.
+struct Chunk {
+    op: EdgePass,
     edges: Range<usize>,
-    /// The squared norm of each edge's residual.
-    squares: &'a mut [f32],
 }
 
 /// # Safety
@@ -62,37 +66,37 @@ unsafe fn read<T: Copy>(array: Ptr, index: usize) -> T {
     unsafe { *address::<T>(array).add(index) }
 }
 
-impl Chunk<'_> {
+impl Chunk {
     #[inline(always)]
-    unsafe fn uniform(&mut self, shapes: [Shape; 2]) {
-        for (slot, edge) in self.edges.clone().enumerate() {
+    unsafe fn uniform<L: Lanes>(&self, shapes: [Shape; 2], squares: &mut [f32]) {
+        for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
             // SAFETY: the edge is the group's, and its maps have the group's shapes.
             unsafe {
                 self.prefetch_after(edge, shapes);
                 let sides = [self.operand(edge, 0, shapes[0], 1), self.operand(edge, 1, shapes[1], 1)];
-                self.squares[slot] = squared_distance(sides, self.op.group.rows as usize);
+                *square = squared_distance::<L>(sides, self.op.group.rows as usize);
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn tiny<const ROWS: usize>(&mut self) {
+    unsafe fn tiny<const ROWS: usize>(&self, squares: &mut [f32]) {
         let shapes = self.op.group.sides.map(|side| side.shape);
-        for (slot, edge) in self.edges.clone().enumerate() {
+        for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
             // SAFETY: the edge is the group's, and its maps have the group's shapes and `ROWS` rows.
             unsafe {
                 self.prefetch_after(edge, shapes);
                 let sides =
                     [self.operand(edge, 0, shapes[0], TINY_BUNDLE), self.operand(edge, 1, shapes[1], TINY_BUNDLE)];
-                self.squares[slot] = square_blocks::<ROWS>(sides, ROWS, &mut 0);
+                *square = square_blocks::<Portable<1>, ROWS>(sides, ROWS, &mut 0).sum();
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn mixed(&mut self) {
+    unsafe fn mixed<L: Lanes>(&self, squares: &mut [f32]) {
         let group = &self.op.group;
-        for (slot, edge) in self.edges.clone().enumerate() {
+        for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
             // SAFETY: the edge is the group's, and its descriptor tells the truth about its maps and nodes.
             unsafe {
                 self.prefetch_after(edge, [Shape::identity(group.rows); 2]);
@@ -103,7 +107,7 @@ impl Chunk<'_> {
                     step: 1,
                     state: self.state(edge, side),
                 });
-                self.squares[slot] = squared_distance(sides, rows as usize);
+                *square = squared_distance::<L>(sides, rows as usize);
             }
         }
     }
@@ -146,24 +150,24 @@ impl Chunk<'_> {
 
     /// Weighs the squares, and writes the outputs.
     #[inline(always)]
-    unsafe fn report(&mut self, number: usize) {
-        let EdgePass { group, energies, partials, .. } = *self.op;
+    unsafe fn report(&self, number: usize, squares: &mut [f32]) {
+        let EdgePass { group, energies, partials, .. } = self.op;
         // SAFETY: the edges are the group's, and their indices, and the chunk's number, are no other thread's.
         unsafe {
             if group.weights != Ptr::NULL {
-                for (square, edge) in self.squares.iter_mut().zip(self.edges.clone()) {
+                for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
                     *square *= read::<f32>(group.weights, edge);
                 }
             }
             if energies != Ptr::NULL {
-                for (&energy, edge) in self.squares.iter().zip(self.edges.clone()) {
+                for (&energy, edge) in squares.iter().zip(self.edges.clone()) {
                     let in_order = group.indices == Ptr::NULL;
                     let index = if in_order { group.first + edge as u32 } else { read(group.indices, edge) };
                     address::<f32>(energies).add(index as usize).write(energy);
                 }
             }
             if partials != Ptr::NULL {
-                address::<f64>(partials).add(number).write(wide_sum(self.squares));
+                address::<f64>(partials).add(number).write(wide_sum(squares));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! A graph's energy: threads take whole chunks, so no sum depends on how many threads there are.
 
 mod chunk;
+mod lanes;
 mod operand;
 
 use once_cell::sync::Lazy;
@@ -25,8 +26,13 @@ static KERNELS: Lazy<Kernels> =
 /// Every place that `op` names is as its description says, and every start, place and column in them is in range.
 pub unsafe fn pass(op: &EdgePass, threads: &ThreadPool) {
     let (group, kernels) = (&op.group, *KERNELS);
+    let evaluate = match kernels.name() {
+        #[cfg(target_arch = "x86_64")]
+        "avx2" | "avx512vnni" => chunk::evaluate::<lanes::Avx>,
+        _ => chunk::evaluate::<lanes::Portable<{ lanes::MAX_WIDTH }>>,
+    };
     // SAFETY: the caller's promise. Each chunk is taken once, and writes only its own edges' energies and its own sum.
-    let take = |number| unsafe { chunk::evaluate(kernels, op, number) };
+    let take = |number| unsafe { evaluate(kernels, op, number) };
     let words = (group.count as usize).saturating_mul(group.cost as usize + EDGE_OVERHEAD);
     if words < POOL_WORDS || threads.current_num_threads() == 1 {
         (0..group.chunks()).for_each(take);

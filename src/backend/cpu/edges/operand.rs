@@ -1,126 +1,134 @@
 //! One side of one edge, and the squared distance between two.
 //!
-//! Rows are taken a block at a time, in arrays of fixed length that the compiler keeps in vector registers. A dense map
-//! is stored by columns, so no sum crosses lanes until the squares are added.
+//! Rows are taken a block of `K` vectors at a time. A dense map is stored by columns, so no sum crosses lanes until the
+//! squares are added.
 
+use super::lanes::{Lanes, MAX_WIDTH, Portable};
 use crate::backend::graph_ops::{MapKind, Shape};
 
 #[derive(Clone, Copy)]
 pub struct Operand {
     pub shape: Shape,
     pub map: *const f32,
-    /// The distance from one word of the map to the next.
+    /// The distance from one word of the map to the next. It must be 1 for lanes wider than 1, and for indices.
     pub step: usize,
     pub state: *const f32,
 }
 
-/// # Safety
-/// `N` values, `step` apart, are readable.
-#[inline(always)]
-unsafe fn load<const N: usize>(from: *const f32, step: usize) -> [f32; N] {
-    let mut values = [0.0; N];
-    for (index, value) in values.iter_mut().enumerate() {
-        // SAFETY: the caller's promise.
-        *value = unsafe { *from.add(index * step) };
-    }
-    values
-}
-
-#[inline(always)]
-fn combine<const N: usize>(mut left: [f32; N], right: [f32; N], operation: impl Fn(f32, f32) -> f32) -> [f32; N] {
-    for index in 0..N {
-        left[index] = operation(left[index], right[index]);
-    }
-    left
-}
-
 impl Operand {
-    /// Rows `row..row + N` of `A x + b`.
+    /// The block of rows of `A x + b` that starts at `row`.
     ///
     /// # Safety
-    /// The map has the shape and `rows` rows, those asked for among them, and the state has its `cols` values.
+    /// As for [`squared_distance`], and the block is within the rows.
     #[inline(always)]
-    unsafe fn apply<const N: usize>(self, rows: usize, row: usize) -> [f32; N] {
+    unsafe fn apply<L: Lanes, const K: usize>(self, rows: usize, row: usize) -> [L; K] {
         let Self { shape, map, step, state } = self;
-        // SAFETY: the caller's promise, and every stored column is under `cols`.
+        let body = map.wrapping_add(shape.biases as usize * step);
+        let start = |vector: usize| row + vector * L::WIDTH;
+        // SAFETY: the caller's promise.
         unsafe {
-            let body = map.wrapping_add(shape.biases as usize * step);
-            let word = |index: usize| *body.cast::<u32>().add(index) as usize;
-            let mut sums = [0.0; N];
+            let mut sums = [L::splat(0.0); K];
             match shape.kind {
-                MapKind::Identity => sums = load(state.add(row), 1),
+                MapKind::Identity => {
+                    for (vector, sum) in sums.iter_mut().enumerate() {
+                        *sum = L::load(state.add(start(vector)));
+                    }
+                }
                 MapKind::Diagonal => {
-                    sums = combine(load(body.add(row * step), step), load(state.add(row), 1), |a, x| a * x);
+                    for (vector, sum) in sums.iter_mut().enumerate() {
+                        *sum = L::load(body.add(start(vector) * step)).mul(L::load(state.add(start(vector))));
+                    }
                 }
                 MapKind::Dense => {
                     for col in 0..shape.cols as usize {
-                        let x = *state.add(col);
-                        sums = combine(sums, load(body.add((col * rows + row) * step), step), |sum, a| sum + a * x);
-                    }
-                }
-                MapKind::Projection => {
-                    for (index, sum) in sums.iter_mut().enumerate() {
-                        *sum = *state.add(word(row + index));
-                    }
-                }
-                MapKind::Sparse => {
-                    for (index, sum) in sums.iter_mut().enumerate() {
-                        for entry in word(row + index)..word(row + index + 1) {
-                            let at = rows + 1 + 2 * entry;
-                            *sum += *body.add(at + 1) * *state.add(word(at));
+                        let (column, x) = (body.add(col * rows * step), L::splat(*state.add(col)));
+                        for (vector, sum) in sums.iter_mut().enumerate() {
+                            *sum = sum.add(L::load(column.add(start(vector) * step)).mul(x));
                         }
                     }
                 }
+                MapKind::Projection | MapKind::Sparse => {
+                    let mut values = [[0.0; MAX_WIDTH]; K];
+                    let values = &mut values.as_flattened_mut()[..K * L::WIDTH];
+                    gather(shape.kind, body.cast(), state, rows, row, values);
+                    for (vector, sum) in sums.iter_mut().enumerate() {
+                        *sum = L::load(values.as_ptr().add(vector * L::WIDTH));
+                    }
+                }
             }
-            if shape.biases == 0 { sums } else { combine(sums, load(map.add(row * step), step), |sum, b| sum + b) }
+            if shape.biases > 0 {
+                for (vector, sum) in sums.iter_mut().enumerate() {
+                    *sum = sum.add(L::load(map.add(start(vector) * step)));
+                }
+            }
+            sums
         }
     }
 }
 
-/// The squared norm of the residual's rows from `*row` on, as far as they fill blocks of `N`. Moves `row` past them.
+/// Writes the rows of `A x` from `first` on, for a projection or a sparse map.
+///
+/// # Safety
+/// `body` is such a map of `rows` rows, after its biases, and `state` has every column that it names.
+#[inline]
+unsafe fn gather(kind: MapKind, body: *const u32, state: *const f32, rows: usize, first: usize, to: &mut [f32]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let word = |index: usize| *body.add(index) as usize;
+        let product = |at: usize| f32::from_bits(*body.add(at + 1)) * *state.add(word(at));
+        for (row, value) in (first..).zip(to) {
+            *value = if kind == MapKind::Projection {
+                *state.add(word(row))
+            } else {
+                (word(row)..word(row + 1)).map(|entry| product(rows + 1 + 2 * entry)).sum()
+            };
+        }
+    }
+}
+
+/// The squares of the residual's rows from `*row` on, as far as they fill blocks. Moves `row` past them.
 ///
 /// # Safety
 /// As for [`squared_distance`].
 #[inline(always)]
-pub unsafe fn square_blocks<const N: usize>([source, target]: [Operand; 2], rows: usize, row: &mut usize) -> f32 {
-    if *row + N > rows {
-        return 0.0;
-    }
-    let mut squares = [0.0; N];
-    while *row + N <= rows {
-        // SAFETY: the caller's promise, and the block is within the rows.
-        let residual = unsafe { combine(source.apply(rows, *row), target.apply(rows, *row), |a, b| a - b) };
-        squares = combine(squares, residual, |sum, r| sum + r * r);
-        *row += N;
-    }
-    sum_lanes(squares)
-}
-
-#[inline(always)]
-fn sum_lanes<const N: usize>(mut lanes: [f32; N]) -> f32 {
-    const { assert!(N <= 4 || N == 16 || N == 32) };
-    for half in [16, 8, 4] {
-        if N > half {
-            for index in 0..half {
-                lanes[index] += lanes[index + half];
+pub unsafe fn square_blocks<L: Lanes, const K: usize>(
+    [source, target]: [Operand; 2],
+    rows: usize,
+    row: &mut usize,
+) -> L {
+    // SAFETY: the caller's promise, and each block is within the rows.
+    unsafe {
+        let mut squares = L::splat(0.0);
+        while *row + K * L::WIDTH <= rows {
+            let (left, right) = (source.apply::<L, K>(rows, *row), target.apply::<L, K>(rows, *row));
+            for vector in 0..K {
+                let residual = left[vector].sub(right[vector]);
+                squares = squares.add(residual.mul(residual));
             }
+            *row += K * L::WIDTH;
         }
+        squares
     }
-    lanes[..N.min(4)].iter().sum()
 }
 
 /// The squared norm of the residual.
 ///
 /// # Safety
-/// Both maps have their shapes and `rows` rows, and each state has its map's `cols` values.
+/// Both maps have their shapes and `rows` rows, each state has its map's `cols` values, and the processor can run `L`.
 #[inline(always)]
-pub unsafe fn squared_distance(sides: [Operand; 2], rows: usize) -> f32 {
+pub unsafe fn squared_distance<L: Lanes>(sides: [Operand; 2], rows: usize) -> f32 {
     let row = &mut 0;
+    let mut sum = 0.0;
     // SAFETY: the caller's promise.
     unsafe {
-        square_blocks::<32>(sides, rows, row)
-            + square_blocks::<16>(sides, rows, row)
-            + square_blocks::<4>(sides, rows, row)
-            + square_blocks::<1>(sides, rows, row)
+        if rows >= L::WIDTH {
+            let squares = square_blocks::<L, 4>(sides, rows, row).add(square_blocks::<L, 2>(sides, rows, row));
+            sum = squares.add(square_blocks::<L, 1>(sides, rows, row)).sum();
+        }
+        if *row < rows {
+            sum += square_blocks::<Portable<4>, 1>(sides, rows, row).sum();
+            sum += square_blocks::<Portable<1>, 1>(sides, rows, row).sum();
+        }
     }
+    sum
 }
