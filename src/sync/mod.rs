@@ -1,0 +1,13 @@
+//! Objects that host threads wait on. They block only through `monitor`, which the loom models replace.
+
+mod barrier;
+mod event;
+mod fence;
+mod monitor;
+mod semaphore;
+
+pub use barrier::Barrier;
+pub use event::{Event, Recording, Source};
+pub use fence::{Armed, Fence, FencePool, Progress};
+pub use monitor::Deadline;
+pub use semaphore::Semaphore;
