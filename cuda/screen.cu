@@ -1,115 +1,26 @@
-// The portable screen: multiplies int8 queries by int8 rows on tensor cores, and filters the products in registers.
-//
-// Blocks are persistent. Each walks over pairs of a query tile and a row tile, with a ring of chunks in shared memory
-// that runs ahead across pairs. Neighbouring blocks share a row tile, so it comes from DRAM once. A few queries are
-// limited by DRAM, and many by the tensor cores or, at small dimensions, the filter.
-#include "filter.cuh"
-#include "mma.cuh"
+// The portable screen on tensor cores. screen.cuh says how the work is shared out.
+#include "screen.cuh"
 
-constexpr u32 STAGES = __CUDA_ARCH__ >= 800 ? 4 : 2;
-constexpr u32 WARPS = 4, THREADS = 32 * WARPS;
-
-template <u32 QUERIES>
-struct Stage {
-    i8 queries[QUERIES * CHUNK_CODES], rows[CHUNK_BYTES];
-    // Filled with a pair's last chunk only.
-    QueryTerms query_terms[QUERIES];
-    RowTerms row_terms[TILE_ROWS];
-};
-
-// A block's place in the list of pairs, which it strides through without dividing.
-struct Walk {
-    u32 query_tiles, row_tiles, query_stride, visit_stride, row_stride;
-    u32 query_tile, visit, row_tile;
-
-    Walk(const Screen &op, u32 tile_queries) {
-        query_tiles = (op.batch.count + tile_queries - 1) / tile_queries;
-        row_tiles = (op.segment.count + TILE_ROWS - 1) / TILE_ROWS;
-        query_stride = gridDim.x % query_tiles, visit_stride = gridDim.x / query_tiles;
-        row_stride = u64(visit_stride) * op.step % row_tiles;
-        query_tile = blockIdx.x % query_tiles, visit = op.start + blockIdx.x / query_tiles;
-        row_tile = u64(visit) * op.step % row_tiles;
-    }
-
-    void advance(const Screen &op) {
-        query_tile += query_stride, visit += visit_stride, row_tile += row_stride;
-        if (row_tile >= row_tiles) row_tile -= row_tiles;
-        if (query_tile >= query_tiles) query_tile -= query_tiles, visit += 1, row_tile += op.step;
-        if (row_tile >= row_tiles) row_tile -= row_tiles;
+struct TensorCores {
+    // `meanwhile` runs while the fragments are on their way from shared memory.
+    template <u32 M, u32 J, class Meanwhile>
+    static void add(i32 (&products)[M][J], const i8 *query_codes, const i8 *row_codes, Meanwhile meanwhile) {
+        u32 rows[J / 2][4], queries[M][4];
+#pragma unroll
+        for (u32 n = 0; n < J / 2; ++n) load_group(rows[n], row_codes + n * GROUP_BYTES);
+#pragma unroll
+        for (u32 m = 0; m < M; ++m) load_group(queries[m], query_codes + m * GROUP_BYTES);
+        meanwhile();
+#pragma unroll
+        for (u32 run = 0; run < 4; run += 2)
+#pragma unroll
+            for (u32 m = 0; m < M; m += 2)
+#pragma unroll
+                for (u32 n = 0; n < J / 2; ++n)
+                    multiply(&products[m][2 * n], &products[m + 1][2 * n], queries[m], queries[m + 1], rows[n], run);
     }
 };
 
-template <u32 BYTES>
-inline void fetch(void *shared, const void *global) {
-#pragma unroll
-    for (u32 start = 0; start < BYTES; start += 16 * THREADS) {
-        const u32 offset = start + 16 * threadIdx.x;
-        if (BYTES % (16 * THREADS) == 0 || offset < BYTES)
-            copy_async(static_cast<u8 *>(shared) + offset, static_cast<const u8 *>(global) + offset);
-    }
-}
-
-// The warps form QUERY_WARPS rows over a tile of QUERIES x TILE_ROWS.
-template <u32 QUERIES, u32 QUERY_WARPS, bool DENSE>
-inline void screen(const Screen &op) {
-    constexpr u32 QUERY_GROUPS = QUERIES / QUERY_WARPS / 8, ROW_GROUPS = TILE_ROWS * QUERY_WARPS / WARPS / 8;
-    static_assert(TILE_ROWS % QUERIES == 0 && QUERY_GROUPS % 2 == 0);
-    extern __shared__ uint4 dynamic_shared[];
-    __shared__ Outbox outboxes[DENSE ? 1 : WARPS];
-    Stage<QUERIES> *ring = reinterpret_cast<Stage<QUERIES> *>(dynamic_shared);
-    const u32 code_dim = op.batch.format.code_dim, chunks = code_dim / CHUNK_CODES, warp = threadIdx.x / 32;
-    const u32 query_group = warp % QUERY_WARPS * QUERY_GROUPS, row_group = warp / QUERY_WARPS * ROW_GROUPS;
-
-    Walk walk(op, QUERIES), ahead = walk;
-    u32 ahead_chunk = 0;
-    const auto fetch_next = [&](Stage<QUERIES> &stage) {
-        if (ahead.visit < op.end) {
-            const u32 query = ahead.query_tile * QUERIES, row = ahead.row_tile * TILE_ROWS, element = ahead_chunk * CHUNK_CODES;
-            fetch<sizeof stage.queries>(stage.queries, op.batch.codes + code_offset(query, element, code_dim));
-            fetch<sizeof stage.rows>(stage.rows, op.segment.codes + code_offset(row, element, code_dim));
-            if (++ahead_chunk == chunks) {
-                fetch<sizeof stage.query_terms>(stage.query_terms, op.batch.terms + query);
-                fetch<sizeof stage.row_terms>(stage.row_terms, op.segment.terms + row);
-                ahead_chunk = 0, ahead.advance(op);
-            }
-        }
-        commit_copies();
-    };
-#pragma unroll 1
-    for (u32 stage = 0; stage < STAGES - 1; ++stage) fetch_next(ring[stage]);
-
-    u32 last = STAGES - 1, waiting = 0;
-    for (; walk.visit < op.end; walk.advance(op)) {
-        i32 products[QUERY_GROUPS][2 * ROW_GROUPS] = {};
-#pragma unroll 1
-        for (u32 chunk = 0; chunk < chunks; ++chunk) {
-            wait_copies<STAGES - 2>();
-            __syncthreads();
-            const Stage<QUERIES> &stage = ring[(last + 1) % STAGES];
-            u32 rows[ROW_GROUPS][4], queries[QUERY_GROUPS][4];
-#pragma unroll
-            for (u32 n = 0; n < ROW_GROUPS; ++n) load_group(rows[n], stage.rows + (row_group + n) * GROUP_BYTES);
-#pragma unroll
-            for (u32 m = 0; m < QUERY_GROUPS; ++m) load_group(queries[m], stage.queries + (query_group + m) * GROUP_BYTES);
-            // Every warp is past the stage before this one, so it can be filled again.
-            fetch_next(ring[last]);
-            last = (last + 1) % STAGES;
-#pragma unroll
-            for (u32 run = 0; run < 4; run += 2)
-#pragma unroll
-                for (u32 m = 0; m < QUERY_GROUPS; m += 2)
-#pragma unroll
-                    for (u32 n = 0; n < ROW_GROUPS; ++n)
-                        multiply(&products[m][2 * n], &products[m + 1][2 * n], queries[m], queries[m + 1], rows[n], run);
-        }
-        const Part part{ring[last].query_terms + 8 * query_group, ring[last].row_terms + 8 * row_group,
-                        walk.query_tile * QUERIES + 8 * query_group, walk.row_tile * TILE_ROWS + 8 * row_group};
-        if constexpr (DENSE) keep_all(op, part, products, (walk.visit - op.start) * TILE_ROWS + 8 * row_group);
-        else filter(op, part, products, outboxes[warp], waiting);
-    }
-    if constexpr (!DENSE) outboxes[warp].flush(op.batch, waiting);
-}
-
-extern "C" __global__ void __launch_bounds__(THREADS) screen_dense(Screen op) { screen<32, 1, true>(op); }
-extern "C" __global__ void __launch_bounds__(THREADS) screen_narrow(Screen op) { screen<32, 1, false>(op); }
-extern "C" __global__ void __launch_bounds__(THREADS, 2) screen_wide(Screen op) { screen<128, 2, false>(op); }
+extern "C" __global__ void __launch_bounds__(THREADS) screen_dense(Screen op) { screen<32, 1, true, TensorCores>(op); }
+extern "C" __global__ void __launch_bounds__(THREADS) screen_narrow(Screen op) { screen<32, 1, false, TensorCores>(op); }
+extern "C" __global__ void __launch_bounds__(THREADS, 2) screen_wide(Screen op) { screen<128, 2, false, TensorCores>(op); }

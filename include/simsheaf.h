@@ -27,16 +27,6 @@
 #define SIMSHEAF_VERSION_PATCH 0
 
 /**
- * As a size or a count: leave it to the library.
- */
-#define SIMSHEAF_DEFAULT 18446744073709551615ull
-
-/**
- * As `allowed_backends`: every backend, those of later versions included.
- */
-#define SIMSHEAF_ALLOW_ALL 18446744073709551615ull
-
-/**
  * The array is in host memory, at `data`.
  */
 #define SIMSHEAF_LOCATION_HOST 0
@@ -87,6 +77,12 @@
 #define SIMSHEAF_PACKED 18446744073709551615ull
 
 /**
+ * The timeout of a wait that has no end. Timeouts are in nanoseconds, and 0 polls. A wait that runs out returns
+ * `SIMSHEAF_ERROR_TIMEOUT` and cancels nothing.
+ */
+#define SIMSHEAF_FOREVER 18446744073709551615ull
+
+/**
  * The best device present: CUDA, then a hardware wgpu adapter, then the CPU.
  */
 #define SIMSHEAF_BACKEND_AUTO 0
@@ -122,6 +118,11 @@
 #define SIMSHEAF_FEATURE_CUDA_POINTERS 4
 
 /**
+ * The most fences that one wait takes.
+ */
+#define SIMSHEAF_MAX_WAIT_FENCES 65536
+
+/**
  * As a map's number: the identity, with no bias, at the node's own dimension.
  */
 #define SIMSHEAF_NO_MAP -1
@@ -147,7 +148,12 @@
 #define SIMSHEAF_METRIC_SQL2 3
 
 /**
- * The int8 screen at the dimensions where it pays, 8 to 65,536; none at the others.
+ * As an index's `storage`: the accelerator's default.
+ */
+#define SIMSHEAF_STORAGE_AUTO 4294967295
+
+/**
+ * The accelerator's default; if that is AUTO too, the int8 screen at the dimensions where it pays (8 to 65,536).
  */
 #define SIMSHEAF_SCREEN_AUTO 0
 
@@ -220,9 +226,34 @@
 #define SIMSHEAF_MAP_COO 5
 
 /**
+ * As a size or a count: leave it to the library.
+ */
+#define SIMSHEAF_DEFAULT 18446744073709551615ull
+
+/**
+ * As `allowed_backends`: every backend, those of later versions included.
+ */
+#define SIMSHEAF_ALLOW_ALL 18446744073709551615ull
+
+/**
+ * The most speed: every hardware thread works, and a blocking call on a GPU spins while it waits.
+ */
+#define SIMSHEAF_POWER_HIGH 0
+
+/**
+ * Less power: half the threads by default, and a blocking call on a GPU sleeps while it waits.
+ */
+#define SIMSHEAF_POWER_LOW 1
+
+/**
  * One device of one backend. Buffers, indexes and graphs are made on it and keep it alive.
  */
 typedef struct simsheaf_accelerator simsheaf_accelerator;
+
+/**
+ * Holds host threads until a set number of them have arrived, round after round.
+ */
+typedef struct simsheaf_barrier simsheaf_barrier;
 
 /**
  * Memory on an accelerator's device.
@@ -230,9 +261,19 @@ typedef struct simsheaf_accelerator simsheaf_accelerator;
 typedef struct simsheaf_buffer simsheaf_buffer;
 
 /**
- * Says when one launch has finished. This version has no function that makes one.
+ * A flag with a timestamp, set by the host or by a stream. It stays signalled until it is reset or recorded again.
+ */
+typedef struct simsheaf_event simsheaf_event;
+
+/**
+ * Says when one launch has finished, and with what status. Once complete, it may be given to another launch.
  */
 typedef struct simsheaf_fence simsheaf_fence;
+
+/**
+ * Hands out fences and reuses them. It belongs to no accelerator, and its fences serve launches on any.
+ */
+typedef struct simsheaf_fence_pool simsheaf_fence_pool;
 
 /**
  * A sheaf on a graph, kept on an accelerator.
@@ -245,7 +286,17 @@ typedef struct simsheaf_graph simsheaf_graph;
 typedef struct simsheaf_index simsheaf_index;
 
 /**
- * An in-order queue of work. This version has no function that makes one.
+ * Host memory that a GPU copies to and from directly. Use its address wherever host memory is taken.
+ */
+typedef struct simsheaf_pinned simsheaf_pinned;
+
+/**
+ * A count of permits. Requests are served in the order they came, so small ones cannot starve a large one.
+ */
+typedef struct simsheaf_semaphore simsheaf_semaphore;
+
+/**
+ * An in-order queue of work on one accelerator. Name it in a `simsheaf_launch` to queue a call.
  */
 typedef struct simsheaf_stream simsheaf_stream;
 
@@ -253,6 +304,56 @@ typedef struct simsheaf_stream simsheaf_stream;
  * What every fallible function returns: `SIMSHEAF_OK` or a `SIMSHEAF_ERROR_*`. The numbers never change.
  */
 typedef int32_t simsheaf_status;
+
+/**
+ * What an accelerator has done since it was made or last reset, and its use of device memory.
+ */
+typedef struct simsheaf_accelerator_stats {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * Bytes held by live objects and running calls.
+   */
+  uint64_t memory_in_use;
+  /**
+   * The most that `memory_in_use` has been.
+   */
+  uint64_t memory_peak;
+  /**
+   * Idle bytes that the pool keeps for reuse.
+   */
+  uint64_t memory_pooled;
+  /**
+   * Searches, adds and evaluations that have succeeded.
+   */
+  uint64_t compute_count;
+  /**
+   * Their time, the moving of their host arrays included: by the device's clock if queued, else by the host's.
+   */
+  uint64_t compute_ns;
+  /**
+   * Uploads, downloads and copies of buffers that have succeeded.
+   */
+  uint64_t transfer_count;
+  /**
+   * Their time, measured in the same way.
+   */
+  uint64_t transfer_ns;
+  /**
+   * Bytes copied from the host to the device, by any call.
+   */
+  uint64_t bytes_uploaded;
+  /**
+   * Bytes copied from the device to the host, by any call.
+   */
+  uint64_t bytes_downloaded;
+  /**
+   * Bytes copied between buffers without passing through the host.
+   */
+  uint64_t bytes_copied;
+} simsheaf_accelerator_stats;
 
 /**
  * How to choose and set up an accelerator.
@@ -292,29 +393,36 @@ typedef struct simsheaf_accelerator_options {
    * The largest single allocation in bytes, at least 1 MiB. An index is split to fit. Default: the device's.
    */
   uint64_t max_buffer_bytes;
+  /**
+   * The most blocking calls that run at once, each on a stream from a pool; more wait their turn. Default 64.
+   */
+  uint64_t stream_count;
+  /**
+   * The most queries that a search works on at once. Fewer take less scratch. Default: as many as suit the device.
+   */
+  uint64_t batch_queries;
+  /**
+   * How long a blocking call may take before it returns `SIMSHEAF_ERROR_TIMEOUT`, which it does as soon as the kernel
+   * or copy then running has ended. Default `SIMSHEAF_FOREVER`.
+   */
+  uint64_t timeout_ns;
+  /**
+   * 1, the default, to use tensor cores if the device has them; 0 to leave them alone. Results are the same.
+   */
+  uint32_t tensor_cores;
+  /**
+   * A `SIMSHEAF_POWER_*`. Default HIGH.
+   */
+  uint32_t power;
+  /**
+   * The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise. Default F32.
+   */
+  uint32_t storage;
+  /**
+   * The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise. Default AUTO.
+   */
+  uint32_t screen;
 } simsheaf_accelerator_options;
-
-/**
- * An accelerator's use of device memory.
- */
-typedef struct simsheaf_accelerator_stats {
-  /**
-   * The size of this struct in bytes.
-   */
-  uint64_t struct_size;
-  /**
-   * Bytes held by live objects and running calls.
-   */
-  uint64_t memory_in_use;
-  /**
-   * The most that `memory_in_use` has been.
-   */
-  uint64_t memory_peak;
-  /**
-   * Idle bytes that the pool keeps for reuse.
-   */
-  uint64_t memory_pooled;
-} simsheaf_accelerator_stats;
 
 /**
  * What a device is and what it can hold. Every text field ends with a NUL.
@@ -440,11 +548,12 @@ typedef struct simsheaf_launch {
    */
   uint64_t struct_size;
   /**
-   * The stream to queue the work on, or NULL to run it now.
+   * The stream to queue the work on, or NULL to run it now. Host and CUDA memory that a queued call names must
+   * stay valid, and its inputs unchanged, until it has finished; the structs themselves are copied.
    */
   struct simsheaf_stream *stream;
   /**
-   * A fence to complete with the work, or NULL.
+   * A fence to complete with the work's status, or NULL. A call that itself returns an error leaves it as it was.
    */
   struct simsheaf_fence *fence;
   /**
@@ -461,6 +570,50 @@ typedef struct simsheaf_launch {
    */
   uint64_t message_capacity;
 } simsheaf_launch;
+
+/**
+ * How a fence pool behaves.
+ */
+typedef struct simsheaf_fence_pool_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * The most released fences to keep for reuse: 256 by default. It does not limit how many may be out.
+   */
+  uint64_t max_idle;
+} simsheaf_fence_pool_options;
+
+/**
+ * A fence pool's option and counts.
+ */
+typedef struct simsheaf_fence_pool_info {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * The most fences that it keeps idle.
+   */
+  uint64_t max_idle;
+  /**
+   * Fences that are ready to be handed out again.
+   */
+  uint64_t idle;
+  /**
+   * Fences that are acquired, or were released and are still pending.
+   */
+  uint64_t out;
+  /**
+   * Acquisitions that made a new fence.
+   */
+  uint64_t created;
+  /**
+   * Acquisitions that took an idle one.
+   */
+  uint64_t reused;
+} simsheaf_fence_pool_info;
 
 /**
  * A set of affine maps A x + b of one kind and shape, one after another in flat arrays.
@@ -615,7 +768,7 @@ typedef struct simsheaf_index_options {
    */
   uint64_t struct_size;
   /**
-   * The `SIMSHEAF_DTYPE_*` that rows are stored in. F32, the default, is the only one supported.
+   * The `SIMSHEAF_DTYPE_*` that rows are stored in. Default `SIMSHEAF_STORAGE_AUTO`.
    */
   uint32_t storage;
   /**
@@ -738,11 +891,6 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * Fills `options`, of `size` bytes, with the defaults.
- */
-simsheaf_status simsheaf_accelerator_options_init(struct simsheaf_accelerator_options *options, uint64_t size);
-
-/**
  * Readies `stats`, of `size` bytes, to be filled.
  */
 simsheaf_status simsheaf_accelerator_stats_init(struct simsheaf_accelerator_stats *stats, uint64_t size);
@@ -788,9 +936,58 @@ simsheaf_status simsheaf_accelerator_get_stats(const struct simsheaf_accelerator
                                                struct simsheaf_accelerator_stats *stats);
 
 /**
+ * Sets the counts, times and bytes to zero, and the peak to the memory now in use.
+ */
+simsheaf_status simsheaf_accelerator_reset_stats(struct simsheaf_accelerator *accelerator);
+
+/**
+ * Waits up to `timeout_ns` for the calls queued so far on all of its streams. Then reports, once, a failure that had
+ * no fence.
+ */
+simsheaf_status simsheaf_accelerator_synchronize(struct simsheaf_accelerator *accelerator, uint64_t timeout_ns);
+
+/**
+ * Loads every kernel now, so that no later call blocks to do it.
+ */
+simsheaf_status simsheaf_accelerator_warm_up(struct simsheaf_accelerator *accelerator);
+
+/**
+ * Gives idle memory back to the device until the pool keeps no more than `keep_bytes`.
+ */
+simsheaf_status simsheaf_accelerator_trim(struct simsheaf_accelerator *accelerator, uint64_t keep_bytes);
+
+/**
  * Fills `array`, of `size` bytes, with the defaults: an empty, packed f32 array on the host.
  */
 simsheaf_status simsheaf_array_init(struct simsheaf_array *array, uint64_t size);
+
+/**
+ * Makes a barrier for `parties` threads, at least 1.
+ */
+simsheaf_status simsheaf_barrier_create(uint64_t parties, struct simsheaf_barrier **barrier);
+
+/**
+ * Ends the handle. A wait that has begun goes on until its round is complete or its timeout passes.
+ */
+simsheaf_status simsheaf_barrier_destroy(struct simsheaf_barrier *barrier);
+
+/**
+ * Arrives, and waits up to `timeout_ns` for the other parties.
+ *
+ * `last`, unless NULL, gets 1 in the one thread that completed the round and 0 in the others. A wait that runs out
+ * withdraws its arrival, so the round still needs every party.
+ */
+simsheaf_status simsheaf_barrier_wait(struct simsheaf_barrier *barrier, uint64_t timeout_ns, uint32_t *last);
+
+/**
+ * Reads the number of parties that complete a round.
+ */
+simsheaf_status simsheaf_barrier_get_parties(const struct simsheaf_barrier *barrier, uint64_t *parties);
+
+/**
+ * Reads the number of parties that are waiting for the current round.
+ */
+simsheaf_status simsheaf_barrier_get_waiting(const struct simsheaf_barrier *barrier, uint64_t *waiting);
 
 /**
  * Allocates `bytes` of device memory, filled with zeros.
@@ -800,7 +997,7 @@ simsheaf_status simsheaf_buffer_create(struct simsheaf_accelerator *accelerator,
                                        struct simsheaf_buffer **buffer);
 
 /**
- * Ends the handle. The memory is released once no running call uses it.
+ * Ends the handle. The memory is released once no running or queued call uses it.
  */
 simsheaf_status simsheaf_buffer_destroy(struct simsheaf_buffer *buffer);
 
@@ -855,6 +1052,153 @@ simsheaf_status simsheaf_device_count(uint32_t backend, uint64_t *count);
  * Describes one device of one backend (not AUTO), without opening it. Ready `info` with its `_init` function first.
  */
 simsheaf_status simsheaf_device_get_info(uint32_t backend, uint32_t device, struct simsheaf_device_info *info);
+
+/**
+ * Makes an event that is not signalled. It belongs to no accelerator.
+ */
+simsheaf_status simsheaf_event_create(struct simsheaf_event **event);
+
+/**
+ * Ends the handle. A wait that has begun goes on until the event is signalled or its timeout passes.
+ */
+simsheaf_status simsheaf_event_destroy(struct simsheaf_event *event);
+
+/**
+ * Signals the event now, with a new timestamp. Every thread that is waiting returns, even if a reset follows at once.
+ */
+simsheaf_status simsheaf_event_signal(struct simsheaf_event *event);
+
+/**
+ * Makes the event unsignalled. A pending recording will not signal it, but still ends the waits that began under it.
+ */
+simsheaf_status simsheaf_event_reset(struct simsheaf_event *event);
+
+/**
+ * Sets `signalled` to 1 or 0, without waiting. If the event's recording failed, returns that failure.
+ */
+simsheaf_status simsheaf_event_query(const struct simsheaf_event *event, uint32_t *signalled);
+
+/**
+ * Waits up to `timeout_ns` for the event to be signalled. If its recording fails, returns that failure.
+ */
+simsheaf_status simsheaf_event_wait(const struct simsheaf_event *event, uint64_t timeout_ns);
+
+/**
+ * Reads the number of host threads that are waiting for the event.
+ */
+simsheaf_status simsheaf_event_get_waiting(const struct simsheaf_event *event, uint64_t *waiting);
+
+/**
+ * Reads when a signalled event was signalled, in nanoseconds on a monotonic clock that all the process's events share.
+ */
+simsheaf_status simsheaf_event_get_timestamp(const struct simsheaf_event *event, uint64_t *timestamp_ns);
+
+/**
+ * Reads the nanoseconds from `start` to `end`, both signalled. The time is negative if `end` came first.
+ *
+ * It is the device's own measure where one device can time both, and otherwise the difference of their timestamps.
+ */
+simsheaf_status simsheaf_event_get_elapsed(const struct simsheaf_event *start,
+                                           const struct simsheaf_event *end,
+                                           int64_t *elapsed_ns);
+
+/**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_fence_pool_options_init(struct simsheaf_fence_pool_options *options, uint64_t size);
+
+/**
+ * Readies `info`, of `size` bytes, to be filled.
+ */
+simsheaf_status simsheaf_fence_pool_info_init(struct simsheaf_fence_pool_info *info, uint64_t size);
+
+/**
+ * Makes an empty fence pool. `options` may be NULL, for the defaults.
+ */
+simsheaf_status simsheaf_fence_pool_create(const struct simsheaf_fence_pool_options *options,
+                                           struct simsheaf_fence_pool **pool);
+
+/**
+ * Ends the handle. Fences that are out still work, and `simsheaf_fence_destroy` ends each.
+ */
+simsheaf_status simsheaf_fence_pool_destroy(struct simsheaf_fence_pool *pool);
+
+/**
+ * Reads the pool's counts, all as they were at one moment.
+ */
+simsheaf_status simsheaf_fence_pool_get_info(const struct simsheaf_fence_pool *pool,
+                                             struct simsheaf_fence_pool_info *info);
+
+/**
+ * Takes an idle fence, or makes one. Either way it has a new handle and has not yet been given to a launch.
+ */
+simsheaf_status simsheaf_fence_pool_acquire(struct simsheaf_fence_pool *pool, struct simsheaf_fence **fence);
+
+/**
+ * Gives a fence back to the pool it came from, and ends its handle.
+ *
+ * If it is pending, its launch goes on, waits that have begun still get the result, and the fence is not handed out
+ * again before then.
+ */
+simsheaf_status simsheaf_fence_pool_release(struct simsheaf_fence_pool *pool, struct simsheaf_fence *fence);
+
+/**
+ * Ends the handle without naming its pool, which may have been destroyed. The fence goes back once nothing uses it.
+ */
+simsheaf_status simsheaf_fence_destroy(struct simsheaf_fence *fence);
+
+/**
+ * Reads the fence's id: not 0, shared with no other fence in the process, and kept when the pool reuses the fence.
+ */
+simsheaf_status simsheaf_fence_get_id(const struct simsheaf_fence *fence, uint64_t *id);
+
+/**
+ * Sets `complete` to 1 if the launch has finished, well or badly, and otherwise to 0.
+ *
+ * Here and in every wait, a fence that was never given to a launch is an error.
+ */
+simsheaf_status simsheaf_fence_poll(const struct simsheaf_fence *fence, uint32_t *complete);
+
+/**
+ * Waits up to `timeout_ns` for the launch to finish, and returns the launch's own status and message.
+ */
+simsheaf_status simsheaf_fence_wait(const struct simsheaf_fence *fence, uint64_t timeout_ns);
+
+/**
+ * Waits up to `timeout_ns` for one of `count` fences, at least 1, and returns that launch's status and message.
+ *
+ * `which` gets its place in `fences`, the lowest if several are complete. It gets `count` if the wait itself failed
+ * or ran out.
+ */
+simsheaf_status simsheaf_fence_wait_any(struct simsheaf_fence *const *fences,
+                                        uint64_t count,
+                                        uint64_t timeout_ns,
+                                        uint64_t *which);
+
+/**
+ * Waits up to `timeout_ns` for all of `count` fences, even if some fail, and returns the first failure in the list.
+ */
+simsheaf_status simsheaf_fence_wait_all(struct simsheaf_fence *const *fences, uint64_t count, uint64_t timeout_ns);
+
+/**
+ * Reads the status of a complete fence's launch.
+ */
+simsheaf_status simsheaf_fence_get_status(const struct simsheaf_fence *fence, simsheaf_status *status);
+
+/**
+ * Copies the message of a complete fence's launch, or "" if it succeeded, cut to fit `capacity` bytes.
+ *
+ * `length`, unless NULL, gets the whole text's length without the NUL. `text` may be NULL if `capacity` is 0.
+ */
+simsheaf_status simsheaf_fence_get_message(const struct simsheaf_fence *fence,
+                                           char *text,
+                                           uint64_t capacity,
+                                           uint64_t *length);
+
+/**
+ * Reads how long a complete fence's launch ran on its device, in nanoseconds, without its time in the queue.
+ */
+simsheaf_status simsheaf_fence_get_device_time(const struct simsheaf_fence *fence, uint64_t *time_ns);
 
 /**
  * Fills `desc`, of `size` bytes, with the defaults: every array NULL.
@@ -943,7 +1287,7 @@ simsheaf_status simsheaf_index_get_info(const struct simsheaf_index *index, stru
  * Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
  *
  * Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN
- * or an infinity is refused, and the message names it.
+ * or an infinity is refused, and the message names it. With a stream, it waits for that stream and returns when done.
  */
 simsheaf_status simsheaf_index_add(struct simsheaf_index *index,
                                    const struct simsheaf_array *rows,
@@ -988,6 +1332,70 @@ simsheaf_status simsheaf_set_log_callback(uint32_t level, simsheaf_log_callback 
 simsheaf_status simsheaf_maps_init(struct simsheaf_maps *maps, uint64_t size);
 
 /**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_accelerator_options_init(struct simsheaf_accelerator_options *options, uint64_t size);
+
+/**
+ * Allocates `bytes` (at least 1) of pinned host memory, filled with zeros. On the CPU it is ordinary memory.
+ */
+simsheaf_status simsheaf_pinned_create(struct simsheaf_accelerator *accelerator,
+                                       uint64_t bytes,
+                                       struct simsheaf_pinned **pinned);
+
+/**
+ * Frees the memory. As with any host memory, no running or queued call may still be using it.
+ */
+simsheaf_status simsheaf_pinned_destroy(struct simsheaf_pinned *pinned);
+
+/**
+ * Gives the memory's address, which is aligned to 256 bytes and valid as long as the handle.
+ */
+simsheaf_status simsheaf_pinned_get_data(const struct simsheaf_pinned *pinned, void **data);
+
+/**
+ * Reads the memory's size in bytes.
+ */
+simsheaf_status simsheaf_pinned_get_size(const struct simsheaf_pinned *pinned, uint64_t *bytes);
+
+/**
+ * Makes a semaphore that starts with `permits`, which may be 0.
+ */
+simsheaf_status simsheaf_semaphore_create(uint64_t permits, struct simsheaf_semaphore **semaphore);
+
+/**
+ * Ends the handle. A request that is waiting goes on until its timeout passes.
+ */
+simsheaf_status simsheaf_semaphore_destroy(struct simsheaf_semaphore *semaphore);
+
+/**
+ * Takes `permits`, waiting up to `timeout_ns` for all of them. A wait that runs out takes none.
+ */
+simsheaf_status simsheaf_semaphore_acquire(struct simsheaf_semaphore *semaphore, uint64_t permits, uint64_t timeout_ns);
+
+/**
+ * Takes `permits` if they are available and no request is waiting. `acquired` gets 1 if so, and otherwise 0.
+ */
+simsheaf_status simsheaf_semaphore_try_acquire(struct simsheaf_semaphore *semaphore,
+                                               uint64_t permits,
+                                               uint32_t *acquired);
+
+/**
+ * Adds `permits`, from any thread. The count may pass its starting value; passing 2^64 - 1 is `SIMSHEAF_ERROR_LIMIT`.
+ */
+simsheaf_status simsheaf_semaphore_release(struct simsheaf_semaphore *semaphore, uint64_t permits);
+
+/**
+ * Reads the number of permits that nobody holds.
+ */
+simsheaf_status simsheaf_semaphore_get_available(const struct simsheaf_semaphore *semaphore, uint64_t *permits);
+
+/**
+ * Reads the number of requests that are waiting for permits.
+ */
+simsheaf_status simsheaf_semaphore_get_waiting(const struct simsheaf_semaphore *semaphore, uint64_t *waiting);
+
+/**
  * The message of the calling thread's latest failure, or "" if it has had none. Never NULL.
  *
  * The text is valid until the thread's next failing call. A call that succeeds leaves it alone.
@@ -998,6 +1406,48 @@ const char *simsheaf_last_error(void);
  * The name of a status, such as "OUT_OF_MEMORY", or "UNKNOWN". The text is static.
  */
 const char *simsheaf_status_name(simsheaf_status status);
+
+/**
+ * Makes a stream. Its work runs beside that of other streams and of blocking calls.
+ */
+simsheaf_status simsheaf_stream_create(struct simsheaf_accelerator *accelerator, struct simsheaf_stream **stream);
+
+/**
+ * Makes a stream that queues its work on the caller's `CUstream`, in order with the caller's own.
+ *
+ * The `CUstream` belongs to the primary context of the accelerator's device, stays the caller's, and must outlive
+ * the handle. NULL is CUDA's legacy default stream; the per-thread default stream is refused.
+ */
+simsheaf_status simsheaf_stream_wrap_cuda(struct simsheaf_accelerator *accelerator,
+                                          void *cuda_stream,
+                                          struct simsheaf_stream **stream);
+
+/**
+ * Gives the `CUstream` behind a stream on CUDA, for the caller's own kernels. It is valid as long as the handle.
+ */
+simsheaf_status simsheaf_stream_get_cuda(const struct simsheaf_stream *stream, void **cuda_stream);
+
+/**
+ * Ends the handle, and waits for the work queued through it. A failure that nothing has reported is dropped.
+ */
+simsheaf_status simsheaf_stream_destroy(struct simsheaf_stream *stream);
+
+/**
+ * Waits up to `timeout_ns` for the calls queued so far. Then reports, once, the first failure that had no fence.
+ */
+simsheaf_status simsheaf_stream_synchronize(struct simsheaf_stream *stream, uint64_t timeout_ns);
+
+/**
+ * Resets `event` now, and signals it when the work queued so far has finished.
+ */
+simsheaf_status simsheaf_stream_record_event(struct simsheaf_stream *stream, struct simsheaf_event *event);
+
+/**
+ * Makes later work on the stream wait for `event` as it is now: signalled, or recorded on a stream of any accelerator.
+ *
+ * It does not block the caller. An event that is neither is refused, since waiting for the host can stall a device.
+ */
+simsheaf_status simsheaf_stream_wait_event(struct simsheaf_stream *stream, const struct simsheaf_event *event);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -42,7 +42,8 @@ def compile_to_ptx(nvrtc: ctypes.CDLL, source: Path, architecture: str) -> str:
 
 def compact(ptx: str) -> str:
     lines = (re.sub(r"\s+", " ", line.split("//")[0]).strip() for line in ptx.splitlines())
-    text = "\n".join(line for line in lines if line) + "\n"
+    # The mask is only a hint, and is newer than the version declared.
+    text = "\n".join(line for line in lines if line and "used_bytes_mask" not in line) + "\n"
     return re.sub(r"^\.version .*$", f".version {PTX_VERSION}", text, count=1, flags=re.MULTILINE)
 
 

@@ -8,6 +8,8 @@ compile_error!("simsheaf needs a 64-bit target: a handle is a 64-bit token passe
 #[doc(hidden)]
 pub mod ffi;
 
+mod group;
+
 mod similarity;
 
 mod coherence;
@@ -15,5 +17,7 @@ mod coherence;
 mod runtime;
 
 mod backend;
+
+mod sync;
 
 mod core;

@@ -3,9 +3,12 @@
 mod cpu;
 mod cuda;
 pub mod graph_ops;
+mod host_queue;
 pub mod search_ops;
 
+use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rayon::ThreadPool;
 
@@ -53,9 +56,18 @@ impl Backend {
     }
 }
 
-/// Opens a device that [`Backend::describe`] gave. `threads` is the accelerator's private pool.
-pub fn open(info: DeviceInfo, threads: Arc<ThreadPool>) -> Result<Box<dyn Device>> {
-    if info.backend == Backend::Cuda { cuda::open(info) } else { cpu::open(info, threads) }
+/// How a device is to work.
+pub struct Setup {
+    /// The accelerator's private pool.
+    pub threads: Arc<ThreadPool>,
+    pub tensor_cores: bool,
+    /// Whether a thread that waits for the device should sleep rather than spin.
+    pub sleep_in_waits: bool,
+}
+
+/// Opens a device that [`Backend::describe`] gave.
+pub fn open(info: DeviceInfo, setup: Setup) -> Result<Box<dyn Device>> {
+    if info.backend == Backend::Cuda { cuda::open(info, &setup) } else { cpu::open(info, setup.threads) }
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +115,11 @@ pub trait Device: Send + Sync {
 
     fn search_shape(&self) -> search_ops::SearchShape;
 
+    /// Does now what the first use of each kernel would.
+    fn load_kernels(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// A block of `bytes` (not zero) with unspecified contents.
     fn allocate(&self, space: Space, bytes: usize) -> Result<Ptr>;
 
@@ -115,8 +132,31 @@ pub trait Device: Send + Sync {
         Err(error!(Unsupported, "it is at a CUDA pointer, but the accelerator is on {}", self.info().backend.name()))
     }
 
-    fn queue(&self) -> Result<Box<dyn Queue>>;
+    /// Whether `bytes` of host memory at `address` can stand in for staging.
+    fn is_pinned(&self, _address: usize, _bytes: usize) -> bool {
+        false
+    }
+
+    /// Whether [`Op::Copy`] may name memory of `other`, which this makes as fast as it can.
+    fn connect(&self, other: &DeviceInfo) -> bool {
+        self.info().host_memory && other.host_memory
+    }
+
+    fn queue(&self, kind: QueueKind) -> Result<Box<dyn Queue>>;
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum QueueKind {
+    /// For calls that wait for their work, so the calling thread may do it.
+    Blocking,
+    /// Never does work on the calling thread. Its markers have timestamps.
+    Background,
+    /// The same, on the caller's `CUstream`.
+    Cuda(usize),
+}
+
+/// Host code that runs in a queue's order.
+pub type Task = Box<dyn FnOnce() -> Result<()> + Send>;
 
 /// Runs operations in the order given.
 pub trait Queue: Send {
@@ -127,13 +167,39 @@ pub trait Queue: Send {
     /// marker placed after it has been reached.
     unsafe fn run(&mut self, op: &Op) -> Result<()>;
 
+    /// Runs `task` in its turn. On a GPU's queue it must be brief and make no call to a device.
+    fn call(&mut self, task: Task) -> Result<()> {
+        self.mark()?.wait().and_then(|()| task())
+    }
+
+    /// Holds later work back until `marker`, which may be any queue's, is reached.
+    fn wait_for(&mut self, marker: Arc<dyn Marker>) -> Result<()> {
+        self.call(Box::new(move || marker.wait()))
+    }
+
     /// A marker that is reached when all the work started so far has finished.
-    fn mark(&mut self) -> Result<Box<dyn Marker>>;
+    fn mark(&mut self) -> Result<Arc<dyn Marker>>;
+
+    /// The `CUstream`, if it has one.
+    fn native(&self) -> Option<usize> {
+        None
+    }
 }
 
-pub trait Marker: Send + Sync {
-    /// Waits until the marker is reached, and reports a failure of the work before it.
+pub trait Marker: Any + Send + Sync {
+    /// Waits until the marker is reached, and reports a failure of the work since the marker before it.
     fn wait(&self) -> Result<()>;
+
+    /// The time since `earlier`, if both have been reached and were stamped by one clock.
+    fn since(&self, _earlier: &dyn Marker) -> Option<Duration> {
+        None
+    }
+}
+
+impl dyn Marker {
+    fn downcast<T: Marker>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
 }
 
 /// `rows` runs of `width` bytes, each side with its own distance from one run to the next. No alignment is needed.
@@ -151,14 +217,30 @@ pub struct Copy2d {
 /// No operation is given an empty range of rows, queries, tiles, edges or bytes unless its description allows it.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
-    Fill { to: Ptr, bytes: usize, value: u8 },
+    Fill {
+        to: Ptr,
+        bytes: usize,
+        value: u8,
+    },
     Copy(Copy2d),
     /// From staging to the device.
-    Upload { from: Ptr, to: Ptr, bytes: usize },
+    Upload {
+        from: Ptr,
+        to: Ptr,
+        bytes: usize,
+    },
     /// From the device to staging.
-    Download { from: Ptr, to: Ptr, bytes: usize },
+    Download {
+        from: Ptr,
+        to: Ptr,
+        bytes: usize,
+    },
     /// Lowers the u64 at `first` to the index of the first of `count` f32 `values` that is NaN or infinite, if any is.
-    FindNonFinite { values: Ptr, count: usize, first: Ptr },
+    FindNonFinite {
+        values: Ptr,
+        count: usize,
+        first: Ptr,
+    },
     Quantise(search_ops::Quantise),
     Prepare(search_ops::Prepare),
     Screen(search_ops::Screen),
@@ -167,5 +249,9 @@ pub enum Op {
     Select(search_ops::Select),
     EdgePass(graph_ops::EdgePass),
     /// Writes the sum of `count` (possibly 0) f64 `values` to the f64 at `total`, by a tree fixed by `count` alone.
-    Sum { values: Ptr, count: usize, total: Ptr },
+    Sum {
+        values: Ptr,
+        count: usize,
+        total: Ptr,
+    },
 }

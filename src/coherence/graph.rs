@@ -11,7 +11,7 @@ use crate::backend::graph_ops::{EdgeGroup, EdgePass, Layout};
 use crate::backend::{Op, Ptr};
 use crate::core::dtype::Dtype;
 use crate::core::error::Result;
-use crate::runtime::{Accelerator, Array, Block, Work, check_disjoint};
+use crate::runtime::{Accelerator, Activity, Array, Block, Launch, Work, check_disjoint};
 
 /// What one evaluation writes.
 pub struct Outputs {
@@ -59,7 +59,7 @@ impl Graph {
     }
 
     /// With no `states` it takes the stored ones.
-    pub fn evaluate(&self, states: Option<&Array>, outputs: &Outputs) -> Result<()> {
+    pub fn evaluate(self: &Arc<Self>, states: Option<&Array>, outputs: &Outputs, launch: &Launch) -> Result<()> {
         let (total, energies) = (outputs.total.as_ref(), outputs.edge_energies.as_ref());
         for (array, dtype, len, why) in [
             (states, Dtype::F32, self.summary.state_values, "the sum of the nodes' dimensions"),
@@ -71,12 +71,13 @@ impl Graph {
             array.expect_len(len, why)?;
         }
         check_disjoint(&[states], &[total, energies])?;
-        if total.is_none() && energies.is_none() {
-            return Ok(());
-        }
 
         let state_align = if self.groups.iter().any(|group| group.layout == Layout::Quads) { 16 } else { 4 };
-        self.accelerator.run(|work| {
+        launch.submit(&self.accelerator, Activity::Compute, |work| {
+            if total.is_none() && energies.is_none() {
+                return Ok(());
+            }
+            work.keep(self.clone());
             let states = states.map_or(Ok(self.states), |states| work.input(states, state_align))?;
             let total = total.map(|array| work.output(array, size_of::<f64>())).transpose()?;
             let energies = energies.map(|array| work.output(array, size_of::<f32>())).transpose()?;

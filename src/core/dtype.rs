@@ -1,5 +1,7 @@
 //! Element types of the caller's arrays.
 
+use super::error::{Result, ensure};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dtype {
     F32,
@@ -12,6 +14,12 @@ pub enum Dtype {
 
 impl Dtype {
     pub const INTEGERS: &[Self] = &[Self::I32, Self::I64, Self::U32, Self::U64];
+
+    /// Refuses a type that an index cannot keep its rows in.
+    pub fn check_storage(self) -> Result<()> {
+        ensure!(self == Self::F32, Unsupported, "rows cannot be stored as {self:?}; expected F32");
+        Ok(())
+    }
 
     pub fn bytes(self) -> usize {
         match self {

@@ -12,6 +12,7 @@ pub enum Kind {
     Unavailable,
     Unsupported,
     Limit,
+    Timeout,
     Device,
     DeviceLost,
     Forked,
@@ -50,3 +51,12 @@ macro_rules! ensure {
 }
 
 pub(crate) use {ensure, error};
+
+/// Runs `body`, turning a panic into an error. Objects change only by swapping in a finished state, so a panic
+/// leaves none half-changed.
+pub fn catch_panic<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Err(error!(Internal, "internal fault: {}", text.unwrap_or("a panic with no message")))
+    })
+}

@@ -57,7 +57,8 @@ impl Metric {
 
 #[inline(always)]
 pub fn square_norm(vector: &[f32]) -> f64 {
-    sum(vector, vector, product)
+    // Seeing the same slice twice, the compiler gives up on vectorising the sum.
+    sum(vector, std::hint::black_box(vector), product)
 }
 
 #[inline(always)]

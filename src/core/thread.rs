@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::thread::{Builder, JoinHandle};
 
+use super::error::{Result, error};
+
 thread_local! {
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
@@ -38,6 +40,24 @@ pub fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> std::io::Res
         let _inside = Inside::enter();
         body();
     })
+}
+
+/// One of the library's threads. Dropping this waits for it to end.
+pub struct Joined(Option<JoinHandle<()>>);
+
+impl Joined {
+    pub fn spawn(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Result<Self> {
+        let thread =
+            spawn(name.into(), body).map_err(|cause| error!(OutOfMemory, "could not start a thread: {cause}"))?;
+        Ok(Self(Some(thread)))
+    }
+}
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        // These threads pass their failures to the calls that they serve, so there is nothing to learn here.
+        let _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -2,13 +2,15 @@
 
 use std::ffi::c_char;
 
-use super::device::{BACKENDS, SIMSHEAF_BACKEND_AUTO, simsheaf_device_info, write_info};
+use super::device::{simsheaf_device_info, write_info};
 use super::guard::guard;
 use super::handles::{self, Handle, Tag};
+use super::options::simsheaf_accelerator_options;
 use super::status::simsheaf_status;
-use super::structs::{self, Versioned, check_flags, decode, encode};
-use crate::core::error::{Result, ensure};
-use crate::runtime::{Accelerator, Options};
+use super::structs::{self, Versioned};
+use crate::core::error::ensure;
+use crate::runtime::Accelerator;
+use crate::sync::Deadline;
 
 /// One device of one backend. Buffers, indexes and graphs are made on it and keep it alive.
 pub struct simsheaf_accelerator;
@@ -18,85 +20,7 @@ impl Handle for simsheaf_accelerator {
     const TAG: Tag = Tag::Accelerator;
 }
 
-/// As a size or a count: leave it to the library.
-pub const SIMSHEAF_DEFAULT: u64 = 0xffff_ffff_ffff_ffff;
-/// As `allowed_backends`: every backend, those of later versions included.
-pub const SIMSHEAF_ALLOW_ALL: u64 = 0xffff_ffff_ffff_ffff;
-
-/// How to choose and set up an accelerator.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct simsheaf_accelerator_options {
-    /// The size of this struct in bytes.
-    pub struct_size: u64,
-    /// A `SIMSHEAF_BACKEND_*`. Default AUTO, which the environment variable SIMSHEAF_BACKEND (cpu, cuda or wgpu) decides
-    /// if it is set. A backend named here or there is never replaced by another.
-    pub backend: u32,
-    /// The device's number within the backend. Default 0.
-    pub device: u32,
-    /// The backends that may be taken: `SIMSHEAF_BACKEND_*` values joined with `|`. Default `SIMSHEAF_ALLOW_ALL`.
-    pub allowed_backends: u64,
-    /// The host threads that do this accelerator's work, 1 to 1024: all of it on the CPU, and the copying of large
-    /// host arrays on a GPU. Default: one for each hardware thread on the CPU, and at most 8 for a GPU.
-    pub cpu_threads: u64,
-    /// The most device memory to hold at once, in bytes, the pool included. Default: no limit but the device's.
-    pub memory_limit: u64,
-    /// The most idle device memory to keep for reuse, in bytes. Default 512 MiB.
-    pub pool_bytes: u64,
-    /// The largest single allocation in bytes, at least 1 MiB. An index is split to fit. Default: the device's.
-    pub max_buffer_bytes: u64,
-}
-
-// SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
-unsafe impl Versioned for simsheaf_accelerator_options {
-    const DEFAULT: Self = Self {
-        struct_size: 0,
-        backend: SIMSHEAF_BACKEND_AUTO,
-        device: 0,
-        allowed_backends: SIMSHEAF_ALLOW_ALL,
-        cpu_threads: SIMSHEAF_DEFAULT,
-        memory_limit: SIMSHEAF_DEFAULT,
-        pool_bytes: SIMSHEAF_DEFAULT,
-        max_buffer_bytes: SIMSHEAF_DEFAULT,
-    };
-}
-
-impl simsheaf_accelerator_options {
-    fn decode(&self) -> Result<Options> {
-        let given = |value: u64| (value != SIMSHEAF_DEFAULT).then_some(value as usize);
-        if self.allowed_backends != SIMSHEAF_ALLOW_ALL {
-            let known = BACKENDS.iter().map(|entry| u64::from(entry.0)).sum();
-            check_flags("options.allowed_backends", self.allowed_backends, known)?;
-        }
-        let named = self.backend != SIMSHEAF_BACKEND_AUTO;
-        let allowed = BACKENDS.iter().filter(|entry| self.allowed_backends & u64::from(entry.0) != 0);
-        Ok(Options {
-            backend: named.then(|| decode("options.backend", self.backend, "BACKEND", &BACKENDS)).transpose()?,
-            device: self.device,
-            allowed: allowed.map(|entry| entry.1).collect(),
-            cpu_threads: given(self.cpu_threads),
-            memory_limit: given(self.memory_limit),
-            pool_bytes: given(self.pool_bytes),
-            max_buffer_bytes: given(self.max_buffer_bytes),
-        })
-    }
-
-    fn in_effect(accelerator: &Accelerator) -> Self {
-        let (info, settings) = (accelerator.info(), accelerator.settings());
-        Self {
-            struct_size: 0,
-            backend: encode(info.backend, &BACKENDS),
-            device: info.ordinal,
-            allowed_backends: settings.allowed.iter().map(|&backend| u64::from(encode(backend, &BACKENDS))).sum(),
-            cpu_threads: settings.cpu_threads as u64,
-            memory_limit: settings.memory_limit as u64,
-            pool_bytes: settings.pool_bytes as u64,
-            max_buffer_bytes: settings.max_buffer_bytes as u64,
-        }
-    }
-}
-
-/// An accelerator's use of device memory.
+/// What an accelerator has done since it was made or last reset, and its use of device memory.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct simsheaf_accelerator_stats {
@@ -108,22 +32,26 @@ pub struct simsheaf_accelerator_stats {
     pub memory_peak: u64,
     /// Idle bytes that the pool keeps for reuse.
     pub memory_pooled: u64,
+    /// Searches, adds and evaluations that have succeeded.
+    pub compute_count: u64,
+    /// Their time, the moving of their host arrays included: by the device's clock if queued, else by the host's.
+    pub compute_ns: u64,
+    /// Uploads, downloads and copies of buffers that have succeeded.
+    pub transfer_count: u64,
+    /// Their time, measured in the same way.
+    pub transfer_ns: u64,
+    /// Bytes copied from the host to the device, by any call.
+    pub bytes_uploaded: u64,
+    /// Bytes copied from the device to the host, by any call.
+    pub bytes_downloaded: u64,
+    /// Bytes copied between buffers without passing through the host.
+    pub bytes_copied: u64,
 }
 
 // SAFETY: repr(C), led by its size, made of 8-byte integers.
 unsafe impl Versioned for simsheaf_accelerator_stats {
     // SAFETY: zero is valid for every field.
     const DEFAULT: Self = unsafe { std::mem::zeroed() };
-}
-
-/// Fills `options`, of `size` bytes, with the defaults.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_accelerator_options_init(
-    options: *mut simsheaf_accelerator_options,
-    size: u64,
-) -> simsheaf_status {
-    // SAFETY: the C contract.
-    unsafe { structs::init("options", options, size) }
 }
 
 /// Readies `stats`, of `size` bytes, to be filled.
@@ -208,14 +136,53 @@ pub unsafe extern "C" fn simsheaf_accelerator_get_stats(
     stats: *mut simsheaf_accelerator_stats,
 ) -> simsheaf_status {
     guard(|| {
-        let usage = handles::get("accelerator", accelerator)?.memory_usage();
+        let accelerator = handles::get("accelerator", accelerator)?;
+        let (usage, counts) = (accelerator.memory_usage(), accelerator.counts());
         let value = simsheaf_accelerator_stats {
             struct_size: 0,
             memory_in_use: usage.in_use as u64,
             memory_peak: usage.peak as u64,
             memory_pooled: usage.idle as u64,
+            compute_count: counts.computes,
+            compute_ns: counts.compute_time.as_nanos() as u64,
+            transfer_count: counts.transfers,
+            transfer_ns: counts.transfer_time.as_nanos() as u64,
+            bytes_uploaded: counts.traffic.uploaded,
+            bytes_downloaded: counts.traffic.downloaded,
+            bytes_copied: counts.traffic.copied,
         };
         // SAFETY: the C contract.
         unsafe { structs::write("stats", stats, &value) }
     })
+}
+
+/// Sets the counts, times and bytes to zero, and the peak to the memory now in use.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_accelerator_reset_stats(accelerator: *mut simsheaf_accelerator) -> simsheaf_status {
+    guard(|| handles::get("accelerator", accelerator).map(|accelerator| accelerator.reset_stats()))
+}
+
+/// Waits up to `timeout_ns` for the calls queued so far on all of its streams. Then reports, once, a failure that had
+/// no fence.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_accelerator_synchronize(
+    accelerator: *mut simsheaf_accelerator,
+    timeout_ns: u64,
+) -> simsheaf_status {
+    guard(|| handles::get("accelerator", accelerator)?.synchronize(Deadline::after_nanos(timeout_ns)))
+}
+
+/// Loads every kernel now, so that no later call blocks to do it.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_accelerator_warm_up(accelerator: *mut simsheaf_accelerator) -> simsheaf_status {
+    guard(|| handles::get("accelerator", accelerator)?.warm_up())
+}
+
+/// Gives idle memory back to the device until the pool keeps no more than `keep_bytes`.
+#[unsafe(no_mangle)]
+pub extern "C" fn simsheaf_accelerator_trim(
+    accelerator: *mut simsheaf_accelerator,
+    keep_bytes: u64,
+) -> simsheaf_status {
+    guard(|| handles::get("accelerator", accelerator).map(|accelerator| accelerator.trim(keep_bytes as usize)))
 }

@@ -81,8 +81,8 @@ impl simsheaf_array {
             ensure!(self.data.is_null(), InvalidArgument, "{name}.data is set; expected NULL for an array in a buffer");
             return Ok(Place::Buffer(handles::get(&format!("{name}.buffer"), self.buffer)?));
         }
-        let places: [(u32, fn(usize) -> Place); 2] =
-            [(SIMSHEAF_LOCATION_HOST, Place::Host), (SIMSHEAF_LOCATION_CUDA, Place::Cuda)];
+        let places =
+            [(SIMSHEAF_LOCATION_HOST, Place::Host as fn(usize) -> Place), (SIMSHEAF_LOCATION_CUDA, Place::Cuda)];
         let place = decode("location", self.location, "LOCATION", &places).map_err(|error| error.at(name))?;
         ensure!(
             self.buffer.is_null(),

@@ -8,7 +8,7 @@ use super::handles::{self, Handle, Tag};
 use super::launch::{launched, simsheaf_launch};
 use super::status::simsheaf_status;
 use super::structs;
-use crate::runtime::Buffer;
+use crate::runtime::{Buffer, Launch};
 
 /// Memory on an accelerator's device.
 pub struct simsheaf_buffer;
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn simsheaf_buffer_create(
     }
 }
 
-/// Ends the handle. The memory is released once no running call uses it.
+/// Ends the handle. The memory is released once no running or queued call uses it.
 #[unsafe(no_mangle)]
 pub extern "C" fn simsheaf_buffer_destroy(buffer: *mut simsheaf_buffer) -> simsheaf_status {
     handles::destroy("buffer", buffer)
@@ -54,7 +54,11 @@ pub unsafe extern "C" fn simsheaf_buffer_upload(
     launch: *const simsheaf_launch,
 ) -> simsheaf_status {
     // SAFETY: the C contract.
-    unsafe { launched(launch, || handles::get("buffer", buffer)?.upload(offset as usize, bytes as usize, data.cast())) }
+    unsafe {
+        launched(launch, |launch| {
+            handles::get("buffer", buffer)?.upload(offset as usize, bytes as usize, data.cast(), launch)
+        })
+    }
 }
 
 /// Copies `bytes` from the buffer, starting `offset` bytes into it, to host memory at `data`.
@@ -68,7 +72,9 @@ pub unsafe extern "C" fn simsheaf_buffer_download(
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe {
-        launched(launch, || handles::get("buffer", buffer)?.download(offset as usize, bytes as usize, data.cast()))
+        launched(launch, |launch| {
+            handles::get("buffer", buffer)?.download(offset as usize, bytes as usize, data.cast(), launch)
+        })
     }
 }
 
@@ -84,9 +90,9 @@ pub unsafe extern "C" fn simsheaf_buffer_copy(
     target_offset: u64,
     launch: *const simsheaf_launch,
 ) -> simsheaf_status {
-    let copy = || {
+    let copy = |launch: &Launch| {
         let (source, target) = (handles::get("source", source)?, handles::get("target", target)?);
-        source.copy_to(source_offset as usize, bytes as usize, &target, target_offset as usize)
+        source.copy_to(source_offset as usize, bytes as usize, &target, target_offset as usize, launch)
     };
     // SAFETY: the C contract.
     unsafe { launched(launch, copy) }

@@ -5,6 +5,7 @@ use super::handles::{self, Handle, Tag};
 use super::status::simsheaf_status;
 use super::structs;
 use crate::core::error::{Error, error};
+use crate::runtime::device_elapsed;
 use crate::sync::{Deadline, Event};
 
 /// A flag with a timestamp, set by the host or by a stream. It stays signalled until it is reset or recorded again.
@@ -94,7 +95,12 @@ pub unsafe extern "C" fn simsheaf_event_get_elapsed(
             handles::get(name, event)?.signalled().ok_or_else(|| unsignalled(name))
         };
         let (start, end) = (signalled("start", start)?, signalled("end", end)?);
-        let elapsed = end.0 as i64 - start.0 as i64;
+        let by_device = |from, to| device_elapsed(from, to).map(|time| time.as_nanos() as i64);
+        // A device may give a span that runs backwards as nothing or as zero.
+        let elapsed = match (by_device(&start.1, &end.1), by_device(&end.1, &start.1)) {
+            (None, None) => end.0 as i64 - start.0 as i64,
+            (forwards, backwards) => forwards.unwrap_or(0) - backwards.unwrap_or(0),
+        };
         // SAFETY: the C contract.
         unsafe { structs::put("elapsed_ns", elapsed_ns, elapsed) }
     })

@@ -203,14 +203,14 @@ pub unsafe extern "C" fn simsheaf_graph_evaluate(
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe {
-        launched(launch, || {
+        launched(launch, |launch| {
             let graph = handles::get("graph", graph)?;
             let raw = structs::read("outputs", outputs)?;
             let outputs = Outputs {
                 total: array::optional("outputs.total", raw.total)?,
                 edge_energies: array::optional("outputs.edge_energies", raw.edge_energies)?,
             };
-            graph.evaluate(array::optional("states", states)?.as_ref(), &outputs)
+            graph.evaluate(array::optional("states", states)?.as_ref(), &outputs, launch)
         })
     }
 }

@@ -1,11 +1,11 @@
 //! What surrounds every fallible call: the fork check, the panic barrier and the report of a failure.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::status::{SIMSHEAF_OK, report, simsheaf_status};
-use crate::core::error::{Result, ensure, error};
+use crate::core::error::{Result, catch_panic, ensure};
 use crate::core::thread::{self, Inside};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -38,11 +38,7 @@ pub(super) fn finish(result: Result<()>) -> simsheaf_status {
 
 fn catch(body: impl FnOnce() -> Result<()>) -> Result<()> {
     let _inside = Inside::enter();
-    // Objects change only by swapping in a finished state, so a panic leaves none half-changed.
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        Err(error!(Internal, "internal fault: {}", text.unwrap_or("a panic with no message")))
-    })
+    catch_panic(body)
 }
 
 fn check_not_forked() -> Result<()> {

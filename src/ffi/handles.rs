@@ -19,9 +19,30 @@ pub(super) enum Tag {
     Graph,
     Stream,
     Fence,
+    FencePool,
+    Event,
+    Barrier,
+    Semaphore,
+    Group,
+    Workers,
+    Pinned,
 }
 
-const TYPE_NAMES: [&str; 6] = ["accelerator", "buffer", "index", "graph", "stream", "fence"];
+const TYPE_NAMES: [&str; 13] = [
+    "accelerator",
+    "buffer",
+    "index",
+    "graph",
+    "stream",
+    "fence",
+    "fence_pool",
+    "event",
+    "barrier",
+    "semaphore",
+    "group",
+    "workers",
+    "pinned",
+];
 const SLOT_BITS: u32 = 24;
 const MAX_HANDLES: usize = 1 << SLOT_BITS;
 

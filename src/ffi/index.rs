@@ -11,7 +11,8 @@ use super::status::simsheaf_status;
 use super::structs::{self, Versioned, check_flags, decode, encode};
 use crate::core::error::{ensure, error};
 use crate::core::metric::Metric;
-use crate::similarity::{Index, Screen, Search};
+use crate::runtime::Screen;
+use crate::similarity::{Index, Search};
 
 /// Rows of one dimension on an accelerator, searched by one metric.
 pub struct simsheaf_index;
@@ -30,7 +31,10 @@ pub const SIMSHEAF_METRIC_L2: u32 = 2;
 /// "sql2": |q - x| squared. Smaller is better.
 pub const SIMSHEAF_METRIC_SQL2: u32 = 3;
 
-/// The int8 screen at the dimensions where it pays, 8 to 65,536; none at the others.
+/// As an index's `storage`: the accelerator's default.
+pub const SIMSHEAF_STORAGE_AUTO: u32 = 0xffff_ffff;
+
+/// The accelerator's default; if that is AUTO too, the int8 screen at the dimensions where it pays (8 to 65,536).
 pub const SIMSHEAF_SCREEN_AUTO: u32 = 0;
 /// No screen: every search is an exact scan. The least memory, and the slowest.
 pub const SIMSHEAF_SCREEN_NONE: u32 = 1;
@@ -54,7 +58,7 @@ const METRIC_NAMES: [(u32, &str); 4] = [
     (SIMSHEAF_METRIC_SQL2, "sql2"),
 ];
 
-const SCREENS: [(u32, Option<Screen>); 3] = [
+pub(super) const SCREENS: [(u32, Option<Screen>); 3] = [
     (SIMSHEAF_SCREEN_AUTO, None),
     (SIMSHEAF_SCREEN_NONE, Some(Screen::None)),
     (SIMSHEAF_SCREEN_INT8, Some(Screen::Int8)),
@@ -66,7 +70,7 @@ const SCREENS: [(u32, Option<Screen>); 3] = [
 pub struct simsheaf_index_options {
     /// The size of this struct in bytes.
     pub struct_size: u64,
-    /// The `SIMSHEAF_DTYPE_*` that rows are stored in. F32, the default, is the only one supported.
+    /// The `SIMSHEAF_DTYPE_*` that rows are stored in. Default `SIMSHEAF_STORAGE_AUTO`.
     pub storage: u32,
     /// A `SIMSHEAF_SCREEN_*`. Default AUTO.
     pub screen: u32,
@@ -102,7 +106,7 @@ pub struct simsheaf_search_options {
 
 // SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
 unsafe impl Versioned for simsheaf_index_options {
-    const DEFAULT: Self = Self { struct_size: 0, storage: array::SIMSHEAF_DTYPE_F32, screen: SIMSHEAF_SCREEN_AUTO };
+    const DEFAULT: Self = Self { struct_size: 0, storage: SIMSHEAF_STORAGE_AUTO, screen: SIMSHEAF_SCREEN_AUTO };
 }
 
 // SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
@@ -171,7 +175,9 @@ pub unsafe extern "C" fn simsheaf_index_create(
         let accelerator = handles::get("accelerator", accelerator)?;
         // SAFETY: the C contract.
         let options = unsafe { structs::read_or_default("options", options) }?;
-        let storage = decode("options.storage", options.storage, "DTYPE", &array::DTYPES)?;
+        let storage = (options.storage != SIMSHEAF_STORAGE_AUTO)
+            .then(|| decode("options.storage", options.storage, "DTYPE", &array::DTYPES))
+            .transpose()?;
         let screen = decode("options.screen", options.screen, "SCREEN", &SCREENS)?;
         Index::new(accelerator, dim as usize, decode("metric", metric, "METRIC", &METRICS)?, storage, screen)
     };
@@ -209,7 +215,7 @@ pub unsafe extern "C" fn simsheaf_index_get_info(
 /// Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
 ///
 /// Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN
-/// or an infinity is refused, and the message names it.
+/// or an infinity is refused, and the message names it. With a stream, it waits for that stream and returns when done.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_index_add(
     index: *mut simsheaf_index,
@@ -219,10 +225,10 @@ pub unsafe extern "C" fn simsheaf_index_add(
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe {
-        launched(launch, || {
+        launched(launch, |launch| {
             let index = handles::get("index", index)?;
             ensure!(ids.is_null(), Unsupported, "ids is set; expected NULL, as this version numbers the rows itself");
-            index.add(&array::required("rows", rows)?)
+            index.add(&array::required("rows", rows)?, launch)
         })
     }
 }
@@ -244,16 +250,19 @@ pub unsafe extern "C" fn simsheaf_index_search(
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe {
-        launched(launch, || {
+        launched(launch, |launch| {
             let index = handles::get("index", index)?;
             let options = structs::read_or_default("options", options)?;
             check_flags("options.flags", options.flags, SIMSHEAF_SEARCH_EXACT_SCAN)?;
-            index.search(&Search {
-                queries: array::required("queries", queries)?,
-                scores: array::optional("scores", scores)?,
-                ids: array::optional("ids", ids)?,
-                exact_scan: options.flags & SIMSHEAF_SEARCH_EXACT_SCAN != 0,
-            })
+            index.search(
+                &Search {
+                    queries: array::required("queries", queries)?,
+                    scores: array::optional("scores", scores)?,
+                    ids: array::optional("ids", ids)?,
+                    exact_scan: options.flags & SIMSHEAF_SEARCH_EXACT_SCAN != 0,
+                },
+                launch,
+            )
         })
     }
 }

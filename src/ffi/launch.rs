@@ -2,27 +2,14 @@
 
 use std::ffi::c_char;
 
+use super::fence::simsheaf_fence;
 use super::guard::{finish, protect};
-use super::handles::{self, Handle, Tag};
+use super::handles;
 use super::status::simsheaf_status;
+use super::stream::simsheaf_stream;
 use super::structs::{self, Versioned, check_flags};
 use crate::core::error::{Result, ensure};
-
-/// An in-order queue of work. This version has no function that makes one.
-pub struct simsheaf_stream;
-
-/// Says when one launch has finished. This version has no function that makes one.
-pub struct simsheaf_fence;
-
-impl Handle for simsheaf_stream {
-    type Object = std::convert::Infallible;
-    const TAG: Tag = Tag::Stream;
-}
-
-impl Handle for simsheaf_fence {
-    type Object = std::convert::Infallible;
-    const TAG: Tag = Tag::Fence;
-}
+use crate::runtime::Launch;
 
 /// The last argument of every compute call and copy. NULL, like the defaults, means run now and return when done.
 #[derive(Clone, Copy)]
@@ -30,9 +17,10 @@ impl Handle for simsheaf_fence {
 pub struct simsheaf_launch {
     /// The size of this struct in bytes.
     pub struct_size: u64,
-    /// The stream to queue the work on, or NULL to run it now.
+    /// The stream to queue the work on, or NULL to run it now. Host and CUDA memory that a queued call names must
+    /// stay valid, and its inputs unchanged, until it has finished; the structs themselves are copied.
     pub stream: *mut simsheaf_stream,
-    /// A fence to complete with the work, or NULL.
+    /// A fence to complete with the work's status, or NULL. A call that itself returns an error leaves it as it was.
     pub fence: *mut simsheaf_fence,
     /// No flags are defined: 0.
     pub flags: u64,
@@ -53,7 +41,10 @@ unsafe impl Versioned for simsheaf_launch {
 ///
 /// # Safety
 /// `launch` is null or a valid struct.
-pub(super) unsafe fn launched(launch: *const simsheaf_launch, body: impl FnOnce() -> Result<()>) -> simsheaf_status {
+pub(super) unsafe fn launched(
+    launch: *const simsheaf_launch,
+    body: impl FnOnce(&Launch) -> Result<()>,
+) -> simsheaf_status {
     // SAFETY: the caller's promise.
     let launch = unsafe { structs::read_or_default("launch", launch) };
     let result = protect(|| {
@@ -65,9 +56,10 @@ pub(super) unsafe fn launched(launch: *const simsheaf_launch, body: impl FnOnce(
             "launch.message is NULL; expected {capacity} bytes of space"
         );
         check_flags("launch.flags", launch.flags, 0)?;
-        handles::optional("launch.stream", launch.stream)?;
-        handles::optional("launch.fence", launch.fence)?;
-        body()
+        body(&Launch {
+            stream: handles::optional("launch.stream", launch.stream)?,
+            fence: handles::optional("launch.fence", launch.fence)?,
+        })
     });
     if let Ok(launch) = launch
         && !launch.message.is_null()

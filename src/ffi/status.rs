@@ -45,6 +45,7 @@ pub(super) fn status_of(error: &Error) -> simsheaf_status {
         Kind::Unavailable => SIMSHEAF_ERROR_UNAVAILABLE,
         Kind::Unsupported => SIMSHEAF_ERROR_UNSUPPORTED,
         Kind::Limit => SIMSHEAF_ERROR_LIMIT,
+        Kind::Timeout => SIMSHEAF_ERROR_TIMEOUT,
         Kind::Device => SIMSHEAF_ERROR_DEVICE,
         Kind::DeviceLost => SIMSHEAF_ERROR_DEVICE_LOST,
         Kind::Forked => SIMSHEAF_ERROR_FORKED,

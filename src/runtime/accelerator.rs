@@ -1,18 +1,22 @@
 //! One open device, with its memory pools and the queues that serve blocking calls.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use rayon::ThreadPool;
 
-use super::options::{Options, Settings};
+use super::options::{Options, Power, Settings};
 use super::pool::{Block, Limits, Pool, Usage};
+use super::queues::QueuePool;
 use super::selection::select;
 use super::staging;
+use super::stats::{Counts, Stats};
+use super::stream::Progress;
 use super::threads::Threads;
 use super::work::Work;
-use crate::backend::{self, Device, DeviceInfo, Queue, Space};
+use crate::backend::{self, Device, DeviceInfo, Setup, Space};
 use crate::core::error::Result;
+use crate::sync::Deadline;
 
 /// What must outlive every block and queue.
 pub struct Hardware {
@@ -23,7 +27,9 @@ pub struct Hardware {
 
 pub struct Accelerator {
     // First, as a queue may hold the thread pool.
-    idle_queues: Mutex<Vec<Box<dyn Queue>>>,
+    queues: QueuePool,
+    streams: Mutex<Vec<Weak<Progress>>>,
+    pub(super) stats: Arc<Stats>,
     pub(super) memory: Arc<Pool>,
     pub(super) staging: Arc<Pool>,
     hardware: Arc<Hardware>,
@@ -37,14 +43,23 @@ impl Accelerator {
         let ((hardware, settings), selection) = select(options, |info| {
             let settings = options.resolve(&info);
             let threads = Threads::start(settings.cpu_threads)?;
-            let device = backend::open(info, threads.pool.clone())?;
+            let device = backend::open(
+                info,
+                Setup {
+                    threads: threads.pool.clone(),
+                    tensor_cores: settings.tensor_cores,
+                    sleep_in_waits: settings.power == Power::Low,
+                },
+            )?;
             Ok((Arc::new(Hardware { device, threads }), settings))
         })?;
         selection.lines().for_each(|line| log::info!("{line}"));
         let limits =
             Limits { total: settings.memory_limit, idle: settings.pool_bytes, block: settings.max_buffer_bytes };
         Ok(Arc::new(Self {
-            idle_queues: Mutex::default(),
+            queues: QueuePool::new(settings.stream_count),
+            streams: Mutex::default(),
+            stats: Arc::default(),
             memory: Pool::new(hardware.clone(), Space::Device, limits),
             staging: Pool::new(hardware.clone(), Space::Staging, staging::LIMITS),
             hardware,
@@ -69,7 +84,7 @@ impl Accelerator {
         &self.selection
     }
 
-    pub fn threads(&self) -> &ThreadPool {
+    pub fn threads(&self) -> &Arc<ThreadPool> {
         &self.hardware.threads.pool
     }
 
@@ -84,12 +99,44 @@ impl Accelerator {
 
     /// Runs `body` on a queue of its own, and waits for the work that it started, whether or not it failed.
     pub fn run<T>(&self, body: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
-        let idle = self.idle_queues.lock().pop();
-        let mut queue = idle.map_or_else(|| self.device().queue(), Ok)?;
-        let mut work = Work::new(self, &mut *queue);
-        let result = body(&mut work).and_then(|value| work.wait().map(|()| value));
-        drop(work);
-        self.idle_queues.lock().push(queue);
-        result
+        let deadline = self.settings.timeout_nanos.map(Deadline::after_nanos);
+        let mut lease = self.queues.lease(self.device(), deadline.unwrap_or(Deadline::after_nanos(u64::MAX)))?;
+        let mut work = Work::blocking(self, lease.queue(), deadline);
+        body(&mut work).and_then(|value| work.wait().map(|()| value))
+    }
+
+    pub(super) fn watch(&self, stream: &Arc<Progress>) {
+        let mut streams = self.streams.lock();
+        streams.retain(|stream| stream.strong_count() > 0);
+        streams.push(Arc::downgrade(stream));
+    }
+
+    /// Waits for what has been queued on every stream so far, then reports one failure that nothing else has.
+    pub fn synchronize(&self, deadline: Deadline) -> Result<()> {
+        let streams: Vec<_> = self.streams.lock().iter().filter_map(Weak::upgrade).collect();
+        let submitted: Vec<_> = streams.iter().map(|stream| stream.submitted()).collect();
+        streams.iter().zip(submitted).try_for_each(|(stream, launches)| stream.wait_for(launches, deadline))?;
+        streams.iter().try_for_each(|stream| stream.take_failure())
+    }
+
+    /// Loads the kernels and makes a queue, so that no later call pays for either.
+    pub fn warm_up(&self) -> Result<()> {
+        self.device().load_kernels()?;
+        self.run(|_| Ok(()))
+    }
+
+    /// Gives idle memory back until the pool has no more than `bytes`. Idle staging goes too.
+    pub fn trim(&self, bytes: usize) {
+        self.memory.trim(bytes);
+        self.staging.trim(0);
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.stats.read()
+    }
+
+    pub fn reset_stats(&self) {
+        self.stats.reset();
+        self.memory.reset_peak();
     }
 }

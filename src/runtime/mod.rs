@@ -3,16 +3,26 @@
 mod accelerator;
 mod array;
 mod buffer;
+mod launch;
+mod moves;
 mod options;
+mod pinned;
 mod pool;
+mod queues;
 mod selection;
 mod staging;
+mod stats;
+mod stream;
 mod threads;
 mod work;
 
 pub use accelerator::Accelerator;
 pub use array::{Array, Place, check_disjoint};
 pub use buffer::Buffer;
-pub use options::Options;
+pub use launch::Launch;
+pub use options::{Options, Power, Screen};
+pub use pinned::Pinned;
 pub use pool::Block;
+pub use stats::Activity;
+pub use stream::{Stream, device_elapsed};
 pub use work::Work;

@@ -1,6 +1,7 @@
 //! What the caller asked of an accelerator, and what that comes to on the device taken.
 
 use crate::backend::{Backend, DeviceInfo};
+use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
 
 const MAX_THREADS: usize = 1024;
@@ -8,6 +9,21 @@ const MAX_THREADS: usize = 1024;
 const STAGING_THREADS: usize = 8;
 const DEFAULT_POOL_BYTES: usize = 512 << 20;
 const LEAST_BUFFER_LIMIT: usize = 1 << 20;
+
+const DEFAULT_STREAMS: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    High,
+    Low,
+}
+
+/// The precision that an index screens in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Screen {
+    None,
+    Int8,
+}
 
 /// `None` leaves a choice to the library.
 pub struct Options {
@@ -18,6 +34,13 @@ pub struct Options {
     pub memory_limit: Option<usize>,
     pub pool_bytes: Option<usize>,
     pub max_buffer_bytes: Option<usize>,
+    pub stream_count: Option<usize>,
+    pub batch_queries: Option<usize>,
+    pub timeout_nanos: Option<u64>,
+    pub tensor_cores: bool,
+    pub power: Power,
+    pub storage: Dtype,
+    pub screen: Option<Screen>,
 }
 
 pub struct Settings {
@@ -26,6 +49,13 @@ pub struct Settings {
     pub memory_limit: usize,
     pub pool_bytes: usize,
     pub max_buffer_bytes: usize,
+    pub stream_count: usize,
+    pub batch_queries: usize,
+    pub timeout_nanos: Option<u64>,
+    pub tensor_cores: bool,
+    pub power: Power,
+    pub storage: Dtype,
+    pub screen: Option<Screen>,
 }
 
 impl Options {
@@ -36,6 +66,10 @@ impl Options {
             let valid = (1..=MAX_THREADS).contains(&threads);
             ensure!(valid, InvalidArgument, "options.cpu_threads is {threads}; expected 1 to {MAX_THREADS}");
         }
+        for (name, value) in [("stream_count", self.stream_count), ("batch_queries", self.batch_queries)] {
+            ensure!(value != Some(0), InvalidArgument, "options.{name} is 0; expected at least 1");
+        }
+        self.storage.check_storage().map_err(|error| error.at("options.storage"))?;
         if let Some(bytes) = self.max_buffer_bytes {
             let valid = bytes >= LEAST_BUFFER_LIMIT;
             ensure!(
@@ -50,8 +84,16 @@ impl Options {
     pub(super) fn resolve(&self, info: &DeviceInfo) -> Settings {
         let hardware = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = hardware.min(if info.backend == Backend::Cpu { MAX_THREADS } else { STAGING_THREADS });
+        let threads = if self.power == Power::Low { threads.div_ceil(2) } else { threads };
         Settings {
             allowed: self.allowed.clone(),
+            stream_count: self.stream_count.unwrap_or(DEFAULT_STREAMS),
+            batch_queries: self.batch_queries.unwrap_or(usize::MAX),
+            timeout_nanos: self.timeout_nanos,
+            tensor_cores: self.tensor_cores && info.tensor_cores,
+            power: self.power,
+            storage: self.storage,
+            screen: self.screen,
             cpu_threads: self.cpu_threads.unwrap_or(threads),
             memory_limit: self.memory_limit.unwrap_or(info.memory_bytes),
             pool_bytes: self.pool_bytes.unwrap_or(DEFAULT_POOL_BYTES),
@@ -69,6 +111,13 @@ impl Options {
             memory_limit: None,
             pool_bytes: None,
             max_buffer_bytes: None,
+            stream_count: None,
+            batch_queries: None,
+            timeout_nanos: None,
+            tensor_cores: true,
+            power: Power::High,
+            storage: Dtype::F32,
+            screen: None,
         }
     }
 }

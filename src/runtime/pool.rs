@@ -118,17 +118,22 @@ impl Pool {
     fn allocate(&self, bytes: usize) -> Result<Ptr> {
         match self.hardware.device.allocate(self.space, bytes) {
             Err(error) if error.kind == Kind::OutOfMemory => {
-                self.trim();
+                self.trim(0);
                 self.hardware.device.allocate(self.space, bytes)
             }
             result => result,
         }
     }
 
-    /// Gives every idle block back to the device.
-    fn trim(&self) {
-        let evicted = self.state.lock().evict_to(0);
+    /// Gives idle blocks back to the device until no more than `bytes` are idle.
+    pub fn trim(&self, bytes: usize) {
+        let evicted = self.state.lock().evict_to(bytes);
         self.free(evicted);
+    }
+
+    pub fn reset_peak(&self) {
+        let usage = &mut self.state.lock().usage;
+        usage.peak = usage.in_use;
     }
 
     fn give_back(&self, ptr: Ptr, bytes: usize) {
@@ -155,7 +160,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.trim();
+        self.trim(0);
     }
 }
 

@@ -5,6 +5,9 @@
 
 use std::collections::VecDeque;
 
+use std::sync::Arc;
+
+use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::accelerator::Accelerator;
@@ -13,7 +16,7 @@ use super::pool::{Block, Limits};
 use crate::backend::{Marker, Op, Ptr, Queue};
 use crate::core::error::Result;
 
-const PIECE_BYTES: usize = 8 << 20;
+pub const PIECE_BYTES: usize = 8 << 20;
 const IN_FLIGHT_BYTES: usize = 3 * PIECE_BYTES;
 /// What one thread copies at a time. A piece no larger is not worth a marker or another thread.
 const SHARE_BYTES: usize = 512 << 10;
@@ -31,7 +34,7 @@ struct HostRange {
 
 struct Piece {
     block: Block,
-    copied: Option<Box<dyn Marker>>,
+    copied: Option<Arc<dyn Marker>>,
     /// Where a download goes once it has arrived.
     destination: Option<HostRange>,
 }
@@ -48,6 +51,56 @@ pub enum Direction {
     Download,
 }
 
+impl Direction {
+    pub fn op(self, staged: Ptr, device: Ptr, bytes: usize) -> Op {
+        match self {
+            Self::Upload => Op::Upload { from: staged, to: device, bytes },
+            Self::Download => Op::Download { from: device, to: staged, bytes },
+        }
+    }
+}
+
+fn pieces((address, layout): (usize, Layout)) -> impl Iterator<Item = HostRange> {
+    let layout = if layout.is_packed() { Layout::packed(layout.bytes()) } else { layout };
+    (0..layout.bytes()).step_by(PIECE_BYTES).map(move |start| HostRange {
+        address,
+        layout,
+        start,
+        bytes: PIECE_BYTES.min(layout.bytes() - start),
+    })
+}
+
+/// Queues a transfer whose host side, too, happens in the queue's order, so it goes through the one `piece` in turns.
+///
+/// # Safety
+/// The host matrix, its packed form at `device`, and `piece` (as large as either or [`PIECE_BYTES`]) stay valid until
+/// the queue has passed it.
+pub unsafe fn transfer_in_order(
+    accelerator: &Accelerator,
+    queue: &mut dyn Queue,
+    direction: Direction,
+    host: (usize, Layout),
+    device: Ptr,
+    piece: Ptr,
+) -> Result<()> {
+    for range in pieces(host) {
+        let (threads, op) = (accelerator.threads().clone(), direction.op(piece, device.add(range.start), range.bytes));
+        let host_copy = Box::new(move || {
+            // SAFETY: the caller's promise.
+            unsafe { range.copy(&threads, direction, piece) };
+            Ok(())
+        });
+        // SAFETY: the caller's promise.
+        unsafe {
+            match direction {
+                Direction::Upload => queue.call(host_copy).and_then(|()| queue.run(&op))?,
+                Direction::Download => queue.run(&op).and_then(|()| queue.call(host_copy))?,
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Staging {
     /// Starts a transfer between a host matrix and its packed form at `device`.
     ///
@@ -58,12 +111,11 @@ impl Staging {
         accelerator: &Accelerator,
         queue: &mut dyn Queue,
         direction: Direction,
-        (address, layout): (usize, Layout),
+        host: (usize, Layout),
         device: Ptr,
     ) -> Result<()> {
-        let layout = if layout.is_packed() { Layout::packed(layout.bytes()) } else { layout };
-        for start in (0..layout.bytes()).step_by(PIECE_BYTES) {
-            let bytes = PIECE_BYTES.min(layout.bytes() - start);
+        for range in pieces(host) {
+            let bytes = range.bytes;
             while self.bytes + bytes > IN_FLIGHT_BYTES {
                 match &self.in_flight[0].copied {
                     Some(marker) => marker.wait()?,
@@ -73,15 +125,12 @@ impl Staging {
                 unsafe { self.retire_oldest(accelerator) };
             }
             let block = accelerator.staging.take(bytes.next_power_of_two())?;
-            let range = HostRange { address, layout, start, bytes };
-            let (op, destination) = match direction {
-                Direction::Upload => {
-                    // SAFETY: the caller's promise, and the block has room.
-                    unsafe { range.copy(accelerator, direction, block.ptr()) };
-                    (Op::Upload { from: block.ptr(), to: device.add(start), bytes }, None)
-                }
-                Direction::Download => (Op::Download { from: device.add(start), to: block.ptr(), bytes }, Some(range)),
-            };
+            if direction == Direction::Upload {
+                // SAFETY: the caller's promise, and the block has room.
+                unsafe { range.copy(accelerator.threads(), direction, block.ptr()) };
+            }
+            let op = direction.op(block.ptr(), device.add(range.start), bytes);
+            let destination = (direction == Direction::Download).then_some(range);
             self.bytes += block.bytes();
             self.in_flight.push_back(Piece { block, copied: None, destination });
             // SAFETY: the caller's promise; the block is kept until the queue has passed it.
@@ -111,7 +160,7 @@ impl Staging {
         self.bytes -= piece.block.bytes();
         if let Some(range) = piece.destination {
             // SAFETY: the promise made to `transfer`.
-            unsafe { range.copy(accelerator, Direction::Download, piece.block.ptr()) };
+            unsafe { range.copy(accelerator.threads(), Direction::Download, piece.block.ptr()) };
         }
     }
 }
@@ -121,7 +170,7 @@ impl HostRange {
     ///
     /// # Safety
     /// Both are valid for that.
-    unsafe fn copy(self, accelerator: &Accelerator, direction: Direction, staging: Ptr) {
+    unsafe fn copy(self, threads: &ThreadPool, direction: Direction, staging: Ptr) {
         let copy_share = |share: usize| {
             let (mut done, end) = (share * SHARE_BYTES, self.bytes.min((share + 1) * SHARE_BYTES));
             while done < end {
@@ -137,7 +186,7 @@ impl HostRange {
         };
         match self.bytes.div_ceil(SHARE_BYTES) {
             1 => copy_share(0),
-            shares => accelerator.threads().install(|| (0..shares).into_par_iter().for_each(copy_share)),
+            shares => threads.install(|| (0..shares).into_par_iter().for_each(copy_share)),
         }
     }
 }

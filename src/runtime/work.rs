@@ -1,48 +1,63 @@
-//! One call's work on one queue: its operations, its scratch, and the moving of its arrays.
+//! One call's work on one queue: its operations, and the memory that must last as long as they do.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::accelerator::Accelerator;
-use super::array::{Array, Layout, Place};
+use super::array::Layout;
 use super::pool::Block;
-use super::staging::{Direction, Staging};
-use crate::backend::{Copy2d, Op, Ptr, Queue};
-use crate::core::alloc;
-use crate::core::error::Result;
+use super::staging::{self, Direction, Staging};
+use super::stats::Traffic;
+use crate::backend::{Marker, Op, Ptr, Queue, Task};
+use crate::core::error::{Result, ensure};
+use crate::sync::Deadline;
+
+/// Under this, staging costs less than asking the driver whether it is needed.
+const WORTH_PINNED_BYTES: usize = 64 << 10;
+
+/// What work uses, kept alive until it has finished.
+pub(super) type Held = Vec<Box<dyn Send>>;
+
+/// Memory that earlier operations on a queue are done with. The queue runs in order, so later ones may take it.
+#[derive(Default)]
+pub(super) struct Spare {
+    scratch: Vec<Block>,
+    staging: Option<Block>,
+}
 
 /// Dropping it waits for the queue, so nothing that it holds is released while in use.
 pub struct Work<'a> {
-    accelerator: &'a Accelerator,
+    pub(super) accelerator: &'a Accelerator,
+    pub(super) traffic: Traffic,
     queue: &'a mut dyn Queue,
-    /// Whether anything has been started since the last wait.
+    /// Whether the call returns before the work is done.
+    queued: bool,
+    deadline: Option<Deadline>,
+    /// Whether the queue may still be using what this holds.
     busy: bool,
     staging: Staging,
     scratch: Vec<Block>,
-    /// Scratch whose scope has ended. The queue runs in order, so later operations may take it.
-    spare: Vec<Block>,
-    kept: Vec<Arc<Block>>,
-}
-
-/// Where kernels write an output: the caller's own memory, or scratch that [`Work::deliver`] copies there.
-#[must_use]
-pub struct Output {
-    pub ptr: Ptr,
-    copy_to: Option<Array>,
-}
-
-/// Where an array is, as the device sees it.
-enum Reach {
-    Direct(Ptr),
-    Staged(usize),
+    spare: Spare,
+    held: Held,
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn new(accelerator: &'a Accelerator, queue: &'a mut dyn Queue) -> Self {
-        let (scratch, spare, kept) = Default::default();
-        Self { accelerator, queue, busy: false, staging: Staging::default(), scratch, spare, kept }
+    pub(super) fn blocking(accelerator: &'a Accelerator, queue: &'a mut dyn Queue, deadline: Option<Deadline>) -> Self {
+        let (traffic, staging, scratch, spare, held) = Default::default();
+        Self { accelerator, traffic, queue, queued: false, deadline, busy: false, staging, scratch, spare, held }
+    }
+
+    pub(super) fn queued(accelerator: &'a Accelerator, queue: &'a mut dyn Queue, spare: Spare) -> Self {
+        let mut work = Self::blocking(accelerator, queue, None);
+        (work.queued, work.busy, work.spare) = (true, true, spare);
+        work
+    }
+
+    /// Ends queued work without waiting: gives the marker after it, what it holds until then, and its scratch.
+    pub(super) fn detach(mut self) -> Result<(Arc<dyn Marker>, Held, Spare)> {
+        let end = self.queue.mark()?;
+        self.busy = false;
+        self.spare.scratch.append(&mut self.scratch);
+        Ok((end, std::mem::take(&mut self.held), std::mem::take(&mut self.spare)))
     }
 
     /// # Safety
@@ -50,7 +65,17 @@ impl<'a> Work<'a> {
     pub unsafe fn run(&mut self, op: Op) -> Result<()> {
         self.busy = true;
         // SAFETY: the caller's promise.
-        unsafe { self.queue.run(&op) }
+        unsafe { self.queue.run(&op) }?;
+        self.check_deadline()
+    }
+
+    pub(super) fn call(&mut self, task: Task) -> Result<()> {
+        self.busy = true;
+        self.queue.call(task)
+    }
+
+    pub(super) fn wait_for(&mut self, marker: Arc<dyn Marker>) -> Result<()> {
+        self.queue.wait_for(marker)
     }
 
     /// Waits for all that has been started, and completes the downloads.
@@ -64,11 +89,22 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    /// A kernel cannot be stopped, and must not outlive the call. So under a timeout only one runs at a time.
+    fn check_deadline(&mut self) -> Result<()> {
+        let Some(deadline) = self.deadline else { return Ok(()) };
+        self.wait()?;
+        ensure!(!deadline.has_passed(), Timeout, "the accelerator's operation timeout passed before the call was done");
+        Ok(())
+    }
+
     /// Device memory with unspecified contents, valid to the end of the work or of the enclosing [`Self::scope`].
     pub fn scratch(&mut self, bytes: usize) -> Result<Ptr> {
-        let fitting = self.spare.iter().enumerate().filter(|(_, block)| block.bytes() >= bytes);
+        if bytes == 0 {
+            return Ok(Ptr::NULL);
+        }
+        let fitting = self.spare.scratch.iter().enumerate().filter(|(_, block)| block.bytes() >= bytes);
         let block = match fitting.min_by_key(|(_, block)| block.bytes()) {
-            Some((place, _)) => self.spare.swap_remove(place),
+            Some((place, _)) => self.spare.scratch.swap_remove(place),
             None => self.accelerator.memory.take_scratch(bytes)?,
         };
         let ptr = block.ptr();
@@ -76,186 +112,71 @@ impl<'a> Work<'a> {
         Ok(ptr)
     }
 
+    /// How much more scratch the memory limit leaves room for.
+    pub fn headroom(&self) -> usize {
+        let spare: usize = self.spare.scratch.iter().map(Block::bytes).sum();
+        self.accelerator.settings().memory_limit - self.accelerator.memory_usage().in_use + spare
+    }
+
     /// Runs `body`, then lets later operations reuse the scratch that it took.
     pub fn scope(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let outer = self.scratch.len();
         body(self)?;
-        self.spare.extend(self.scratch.drain(outer..));
+        self.spare.scratch.extend(self.scratch.drain(outer..));
         Ok(())
+    }
+
+    /// Keeps `value` alive to the end of the work.
+    pub fn keep(&mut self, value: impl Send + 'static) {
+        self.held.push(Box::new(value));
     }
 
     /// A block for an object to keep, which stays valid to the end of the work even if the object is abandoned.
     pub fn allocate(&mut self, bytes: usize) -> Result<Arc<Block>> {
         let block = Arc::new(self.accelerator.allocate(bytes)?);
-        self.kept.push(block.clone());
+        self.keep(block.clone());
         Ok(block)
     }
 
-    /// The array's values on the device, packed and aligned to `align` bytes.
-    pub fn input(&mut self, array: &Array, align: usize) -> Result<Ptr> {
-        if let Some(ptr) = self.in_place(array, align)? {
-            return Ok(ptr);
-        }
-        let ptr = self.scratch(array.layout.bytes())?;
-        // SAFETY: the scratch has room.
-        unsafe { self.copy_in(array, ptr) }?;
-        Ok(ptr)
-    }
-
-    /// A place for the array's values on the device, packed and aligned to `align` bytes.
-    pub fn output(&mut self, array: &Array, align: usize) -> Result<Output> {
-        Ok(match self.in_place(array, align)? {
-            Some(ptr) => Output { ptr, copy_to: None },
-            None => Output { ptr: self.scratch(array.layout.bytes())?, copy_to: Some(array.clone()) },
-        })
-    }
-
-    /// Sends what the operations so far have written to `output` on to the caller's array.
-    pub fn deliver(&mut self, output: Output) -> Result<()> {
-        let Some(array) = output.copy_to else { return Ok(()) };
-        let Layout { rows, width, stride } = array.layout;
-        // SAFETY: an array is valid by construction, and the output's scratch has its size.
-        unsafe {
-            match self.reach(&array)? {
-                Reach::Staged(address) => self.download(output.ptr, address, array.layout),
-                Reach::Direct(to) => {
-                    self.copy_2d(Copy2d { from: output.ptr, from_stride: width, to, to_stride: stride, width, rows })
-                }
-            }
-        }
-    }
-
-    /// Packs the array's values at `to`.
+    /// Moves a host matrix to or from its packed form on a device that cannot reach host memory.
     ///
     /// # Safety
-    /// `to` has room for them until this work ends.
-    pub unsafe fn copy_in(&mut self, array: &Array, to: Ptr) -> Result<()> {
-        // SAFETY: the caller's promise, and an array is valid by construction.
+    /// Both are valid for that until this work ends.
+    pub(super) unsafe fn transfer(
+        &mut self,
+        direction: Direction,
+        address: usize,
+        layout: Layout,
+        device: Ptr,
+    ) -> Result<()> {
+        let (accelerator, bytes) = (self.accelerator, layout.bytes());
+        if bytes == 0 {
+            return Ok(());
+        }
+        self.busy = true;
+        let worth_asking = layout.is_packed() && (self.queued || bytes >= WORTH_PINNED_BYTES);
+        // SAFETY: the caller's promise. Staging is kept until the queue has passed it.
         unsafe {
-            match self.reach(array)? {
-                Reach::Staged(address) => self.upload(address, array.layout, to),
-                Reach::Direct(from) => self.pack(from, array.layout, to),
+            if worth_asking && accelerator.device().is_pinned(address, bytes) {
+                return self.run(direction.op(Ptr(address as u64), device, bytes));
+            } else if self.queued {
+                let piece = self.staging_piece(bytes)?;
+                staging::transfer_in_order(accelerator, self.queue, direction, (address, layout), device, piece)?;
+            } else {
+                self.staging.transfer(accelerator, self.queue, direction, (address, layout), device)?;
             }
         }
+        self.check_deadline()
     }
 
-    /// Copies `values` to the device. They may be dropped as soon as this returns.
-    ///
-    /// # Safety
-    /// `to` has room for them until this work ends.
-    pub unsafe fn write<T: Pod>(&mut self, values: &[T], to: Ptr) -> Result<()> {
-        // SAFETY: the caller's promise. Staging copies the values at once, and otherwise the copy is waited for.
-        unsafe { self.upload(values.as_ptr() as usize, Layout::packed(size_of_val(values)), to) }?;
-        if self.accelerator.info().host_memory { self.wait() } else { Ok(()) }
-    }
-
-    /// Waits for the work so far, and copies from the device into `values`.
-    ///
-    /// # Safety
-    /// `from` is readable for that many values.
-    pub unsafe fn read<T: Pod>(&mut self, from: Ptr, values: &mut [T]) -> Result<()> {
-        // SAFETY: the caller's promise. The download ends here, and after a failure it is never handed over.
-        unsafe { self.download(from, values.as_mut_ptr() as usize, Layout::packed(size_of_val(values))) }?;
-        self.wait()
-    }
-
-    /// The array's values on the host, borrowed if they are packed and aligned there. `T` is the size of its dtype.
-    pub fn host_values<'v, T: Pod>(&mut self, array: &'v Array) -> Result<Cow<'v, [T]>> {
-        assert_eq!(size_of::<T>(), array.dtype().bytes());
-        let Layout { rows, width, stride } = array.layout;
-        let mut values = Vec::new();
-        if array.len() == 0 {
-            return Ok(Cow::Owned(values));
+    /// The stream's one piece of staging, grown to suit a transfer of `bytes`.
+    fn staging_piece(&mut self, bytes: usize) -> Result<Ptr> {
+        let needed = bytes.min(staging::PIECE_BYTES).next_power_of_two();
+        if self.spare.staging.as_ref().is_none_or(|piece| piece.bytes() < needed) {
+            let outgrown = self.spare.staging.replace(self.accelerator.staging.take(needed)?);
+            self.keep(outgrown);
         }
-        if let Place::Host(address) = array.place {
-            let first = (address + array.offset) as *const T;
-            if array.layout.is_packed() && first.is_aligned() {
-                // SAFETY: an array is valid by construction.
-                return Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(first, array.len()) }));
-            }
-            values = alloc::filled(T::zeroed(), array.len())?;
-            for (row, to) in (0..rows).zip(bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_exact_mut(width)) {
-                // SAFETY: an array is valid by construction.
-                to.copy_from_slice(unsafe { std::slice::from_raw_parts(first.byte_add(row * stride).cast(), width) });
-            }
-        } else {
-            values = alloc::filled(T::zeroed(), array.len())?;
-            self.scope(|work| {
-                let packed = work.input(array, 1)?;
-                // SAFETY: `input` gave that many values.
-                unsafe { work.read(packed, &mut values) }
-            })?;
-        }
-        Ok(Cow::Owned(values))
-    }
-
-    /// # Safety
-    /// Both ranges are valid until this work ends, and separate.
-    pub unsafe fn copy(&mut self, from: Ptr, to: Ptr, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.pack(from, Layout::packed(bytes), to) }
-    }
-
-    /// # Safety
-    /// The host matrix, and room for it at `to`, are valid until this work ends.
-    pub(super) unsafe fn upload(&mut self, address: usize, layout: Layout, to: Ptr) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if self.accelerator.info().host_memory {
-                return self.pack(Ptr(address as u64), layout, to);
-            }
-            self.busy = true;
-            self.staging.transfer(self.accelerator, self.queue, Direction::Upload, (address, layout), to)
-        }
-    }
-
-    /// # Safety
-    /// The host matrix, and its packed values at `from`, are valid until this work ends.
-    pub(super) unsafe fn download(&mut self, from: Ptr, address: usize, layout: Layout) -> Result<()> {
-        let Layout { rows, width, stride } = layout;
-        // SAFETY: the caller's promise.
-        unsafe {
-            if self.accelerator.info().host_memory {
-                let to = Ptr(address as u64);
-                return self.copy_2d(Copy2d { from, from_stride: width, to, to_stride: stride, width, rows });
-            }
-            self.busy = true;
-            self.staging.transfer(self.accelerator, self.queue, Direction::Download, (address, layout), from)
-        }
-    }
-
-    unsafe fn pack(&mut self, from: Ptr, Layout { rows, width, stride }: Layout, to: Ptr) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_2d(Copy2d { from, from_stride: stride, to, to_stride: width, width, rows }) }
-    }
-
-    unsafe fn copy_2d(&mut self, mut copy: Copy2d) -> Result<()> {
-        let bytes = copy.width * copy.rows;
-        if copy.rows == 1 || (copy.from_stride == copy.width && copy.to_stride == copy.width) {
-            copy = Copy2d { from_stride: bytes, to_stride: bytes, width: bytes, rows: 1, ..copy };
-        }
-        // SAFETY: the caller's promise.
-        if bytes == 0 { Ok(()) } else { unsafe { self.run(Op::Copy(copy)) } }
-    }
-
-    fn in_place(&self, array: &Array, align: usize) -> Result<Option<Ptr>> {
-        Ok(match self.reach(array)? {
-            Reach::Direct(ptr) if array.layout.is_packed() && ptr.0.is_multiple_of(align as u64) => Some(ptr),
-            _ => None,
-        })
-    }
-
-    fn reach(&self, array: &Array) -> Result<Reach> {
-        let (accelerator, offset) = (self.accelerator, array.offset);
-        Ok(match &array.place {
-            Place::Host(address) if accelerator.info().host_memory => Reach::Direct(Ptr((address + offset) as u64)),
-            Place::Host(address) => Reach::Staged(address + offset),
-            Place::Buffer(buffer) => Reach::Direct(buffer.ptr_on(accelerator, array.name())?.add(offset)),
-            Place::Cuda(address) => {
-                let borrowed = accelerator.device().borrow_cuda(address + offset, array.layout.span());
-                Reach::Direct(borrowed.map_err(|error| error.at(array.name()))?)
-            }
-        })
+        Ok(self.spare.staging.as_ref().map_or(Ptr::NULL, Block::ptr))
     }
 }
 
@@ -265,5 +186,6 @@ impl Drop for Work<'_> {
             // The call has failed already, and a queue that cannot be waited for is no longer running anything.
             let _ = self.queue.mark().and_then(|marker| marker.wait());
         }
+        self.accelerator.stats.count_traffic(self.traffic);
     }
 }

@@ -8,16 +8,16 @@ use bytemuck::Zeroable;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRng, TestRunner};
 
+use super::Index;
 use super::plan::{Plan, Problem, tile_step};
 use super::search::batch_scratch;
-use super::{Index, Screen};
 use crate::backend::search_ops::{self, Batch, Prepare, QueryState, TILE_ROWS};
 use crate::backend::{Backend, Op};
 use crate::core::dtype::Dtype;
 use crate::core::key::{self, Key};
 use crate::core::metric::{Metric, square_norm};
 use crate::core::{bound, error::Result};
-use crate::runtime::{Accelerator, Array, Options, Place};
+use crate::runtime::{Accelerator, Array, Launch, Options, Place, Screen};
 
 #[derive(Clone, Copy, Debug)]
 enum Data {
@@ -92,8 +92,8 @@ fn host_array(values: &[f32], dim: usize) -> Result<Array> {
 /// Screens with open floors, and gives each query's state and candidates.
 fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryState, Vec<Key>)>> {
     let (rows, queries) = case.values.0.split_at(case.rows * case.dim);
-    let index = Index::new(accelerator.clone(), case.dim, case.metric, Dtype::F32, Some(Screen::Int8))?;
-    index.add(&host_array(rows, case.dim)?)?;
+    let index = Index::new(accelerator.clone(), case.dim, case.metric, Some(Dtype::F32), Some(Screen::Int8))?;
+    index.add(&host_array(rows, case.dim)?, &Launch::default())?;
     let (segment, format, shape) = (index.snapshot()[0].view(), index.format(), accelerator.device().search_shape());
     let problem = Problem {
         format,
@@ -103,7 +103,7 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
         largest_segment: case.rows,
         may_screen: true,
     };
-    let plan = Plan::new(&problem, shape, usize::MAX, usize::MAX);
+    let plan = Plan::new(&problem, shape, usize::MAX, usize::MAX, usize::MAX);
     let tiles = case.rows.div_ceil(TILE_ROWS);
     let mut states = vec![QueryState::zeroed(); case.queries];
     let mut keys = vec![key::EMPTY; case.queries * plan.candidate_room];

@@ -12,16 +12,10 @@ use crate::core::bound;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
 use crate::core::metric::Metric;
-use crate::runtime::{Accelerator, Array};
+use crate::runtime::{Accelerator, Array, Launch, Screen};
 
 /// Below this, neighbours lie closer together than int8 can tell apart, and the codes outweigh the rows.
 const LEAST_SCREENED_DIM: usize = 8;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Screen {
-    None,
-    Int8,
-}
 
 pub struct Index {
     storage: Storage,
@@ -42,22 +36,23 @@ pub struct Summary {
 }
 
 impl Index {
-    /// With no `screen`, takes the one that suits the dimension.
+    /// With no `dtype` or `screen` it takes the accelerator's default, and failing that the screen that suits `dim`.
     pub fn new(
         accelerator: Arc<Accelerator>,
         dim: usize,
         metric: Metric,
-        dtype: Dtype,
+        dtype: Option<Dtype>,
         screen: Option<Screen>,
     ) -> Result<Arc<Self>> {
         ensure!(dim > 0, InvalidArgument, "dim is 0; expected at least 1");
         ensure!(dim <= MAX_DIM, Limit, "dim is {dim}; the limit is {MAX_DIM}");
-        ensure!(dtype == Dtype::F32, Unsupported, "options.storage is {dtype:?}; expected F32");
+        let dtype = dtype.unwrap_or(accelerator.settings().storage);
+        dtype.check_storage().map_err(|error| error.at("options.storage"))?;
         let max_block = accelerator.settings().max_buffer_bytes;
         let code_dim = dim.next_multiple_of(accelerator.device().search_shape().code_align);
         let mut storage =
             Storage { format: Format { metric, dim: dim as u32, code_dim: code_dim as u32 }, screened: true };
-        storage.screened = match screen {
+        storage.screened = match screen.or(accelerator.settings().screen) {
             Some(screen) => screen == Screen::Int8,
             None => (LEAST_SCREENED_DIM..=bound::MAX_DIM).contains(&dim) && storage.max_rows(max_block) > 0,
         };
@@ -94,8 +89,12 @@ impl Index {
         vectors.expect_dtype(&[Dtype::F32])
     }
 
-    pub fn add(&self, rows: &Array) -> Result<()> {
+    pub fn add(&self, rows: &Array, launch: &Launch) -> Result<()> {
         self.check_vectors(rows)?;
+        launch.change(&self.accelerator, || self.append(rows))
+    }
+
+    fn append(&self, rows: &Array) -> Result<()> {
         let _writing = self.writer.lock();
         let before = self.snapshot();
         let (count, adding) = (before.last().map_or(0, Segment::end_row), rows.rows());
@@ -129,8 +128,8 @@ impl Index {
         Ok(())
     }
 
-    pub fn search(&self, search: &Search) -> Result<()> {
+    pub fn search(&self, search: &Search, launch: &Launch) -> Result<()> {
         self.check_vectors(&search.queries)?;
-        search.run(&self.accelerator, self.storage, &self.snapshot())
+        search.run(&self.accelerator, self.storage, self.snapshot(), launch)
     }
 }

@@ -9,5 +9,5 @@ mod segment;
 #[cfg(test)]
 mod bound_tests;
 
-pub use index::{Index, Screen};
+pub use index::Index;
 pub use search::Search;

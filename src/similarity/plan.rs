@@ -27,6 +27,8 @@ pub struct Problem {
 
 pub struct Plan {
     pub screened: bool,
+    pub slots: usize,
+    /// The slots that there are rows for.
     pub k: usize,
     pub batch: usize,
     pub candidate_room: usize,
@@ -36,7 +38,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(problem: &Problem, shape: SearchShape, budget: usize, max_block: usize) -> Self {
+    pub fn new(problem: &Problem, shape: SearchShape, budget: usize, max_block: usize, max_batch: usize) -> Self {
         let Problem { format, queries, slots, rows, largest_segment, .. } = *problem;
         let k = slots.min(rows);
         let best_room = 2 * k + BEST_SPARE;
@@ -65,7 +67,7 @@ impl Plan {
             format.code_dim as usize + size_of::<QueryState>() + size_of::<QueryTerms>(),
         ];
         let total = arrays.iter().fold(0, |total: usize, &bytes| total.saturating_add(bytes));
-        let fitting = (budget / total).min(max_block / arrays.into_iter().fold(1, usize::max)).max(1);
+        let fitting = (budget / total).min(max_block / arrays.into_iter().fold(1, usize::max)).clamp(1, max_batch);
         let batch = if fitting >= queries {
             queries
         } else if fitting > shape.query_align {
@@ -75,7 +77,7 @@ impl Plan {
             fitting
         };
         let first_tiles = first_rows.min(candidate_room).div_ceil(TILE_ROWS);
-        Self { screened, k, batch, candidate_room, best_room, first_tiles, growth }
+        Self { screened, slots, k, batch, candidate_room, best_room, first_tiles, growth }
     }
 
     /// Ranges that cover `0..tiles`, each end a fixed multiple of the one before.

@@ -1,5 +1,7 @@
 //! One search: screen in growing stages, rescore what survives, scan for the queries that overflowed, and sort.
 
+use std::sync::Arc;
+
 use super::plan::{Plan, Problem, tile_step};
 use super::segment::{Segment, Storage};
 use crate::backend::search_ops::{self, Batch, Format, Prepare, QueryState, Rescore, Scan, Screen, Select, TILE_ROWS};
@@ -8,7 +10,7 @@ use crate::core::bound::QueryTerms;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure, error};
 use crate::core::key::Key;
-use crate::runtime::{Accelerator, Array, Work, check_disjoint};
+use crate::runtime::{Accelerator, Activity, Array, Launch, Work, check_disjoint};
 
 pub struct Search {
     pub queries: Array,
@@ -34,11 +36,14 @@ impl Search {
         Ok(slots)
     }
 
-    pub(super) fn run(&self, accelerator: &Accelerator, storage: Storage, segments: &[Segment]) -> Result<()> {
+    pub(super) fn run(
+        &self,
+        accelerator: &Accelerator,
+        storage: Storage,
+        segments: Arc<[Segment]>,
+        launch: &Launch,
+    ) -> Result<()> {
         let (queries, slots, format) = (self.queries.rows(), self.slots()?, storage.format);
-        if queries == 0 || slots == 0 {
-            return Ok(());
-        }
         let problem = Problem {
             format,
             queries,
@@ -48,36 +53,48 @@ impl Search {
             may_screen: storage.screened && !self.exact_scan,
         };
         let (shape, settings) = (accelerator.device().search_shape(), accelerator.settings());
-        let headroom = settings.memory_limit.saturating_sub(accelerator.memory_usage().in_use);
-        let plan = Plan::new(&problem, shape, shape.scratch_bytes.min(headroom / 2), settings.max_buffer_bytes);
-        let segments: Vec<_> = segments.iter().map(Segment::view).collect();
-
-        accelerator.run(|work| {
-            let scratch = batch_scratch(work, &plan, format, shape.query_align)?;
-            for start in (0..queries).step_by(plan.batch) {
-                let count = plan.batch.min(queries - start);
-                work.scope(|work| {
-                    let align = if format.dim.is_multiple_of(4) { 16 } else { 4 };
-                    let queries = work.input(&self.queries.slice(start, count), align)?;
-                    let mut output = |array: &Option<Array>| {
-                        array
-                            .as_ref()
-                            .map(|array| work.output(&array.slice(start, count), array.dtype().bytes()))
-                            .transpose()
-                    };
-                    let outputs = [output(&self.scores)?, output(&self.ids)?];
-                    let [scores, ids] = outputs.each_ref().map(|output| output.as_ref().map_or(Ptr::NULL, |o| o.ptr));
-                    let batch = Batch { queries, count: count as u32, ..scratch };
-                    // SAFETY: the scratch was sized by the plan, and the caller's snapshot keeps the segments.
-                    unsafe {
-                        find_best(work, &plan, batch, &segments)?;
-                        work.run(Op::Select(Select { batch, scores, ids, slots }))?;
-                    }
-                    outputs.into_iter().flatten().try_for_each(|output| work.deliver(output))
-                })?;
+        let views: Vec<_> = segments.iter().map(Segment::view).collect();
+        launch.submit(accelerator, Activity::Compute, |work| {
+            if queries == 0 || slots == 0 {
+                return Ok(());
             }
-            Ok(())
+            work.keep(segments);
+            let budget = shape.scratch_bytes.min(work.headroom() / 2);
+            let plan = Plan::new(&problem, shape, budget, settings.max_buffer_bytes, settings.batch_queries);
+            let scratch = batch_scratch(work, &plan, format, shape.query_align)?;
+            (0..queries).step_by(plan.batch).try_for_each(|start| {
+                let batch = Batch { count: plan.batch.min(queries - start) as u32, ..scratch };
+                // SAFETY: the scratch was sized by the plan, and the work keeps the segments.
+                work.scope(|work| unsafe { self.run_batch(work, &plan, batch, start, &views) })
+            })
         })
+    }
+
+    /// Answers `batch.count` queries from `start`.
+    ///
+    /// # Safety
+    /// As [`find_best`].
+    unsafe fn run_batch(
+        &self,
+        work: &mut Work,
+        plan: &Plan,
+        mut batch: Batch,
+        start: usize,
+        segments: &[search_ops::Segment],
+    ) -> Result<()> {
+        let part = |array: &Array| array.slice(start, batch.count as usize);
+        let (queries, arrays) = (part(&self.queries), [&self.scores, &self.ids].map(|array| array.as_ref().map(part)));
+        batch.queries = work.input(&queries, if batch.format.dim.is_multiple_of(4) { 16 } else { 4 })?;
+        let mut output =
+            |array: &Option<Array>| array.as_ref().map(|array| work.output(array, array.dtype().bytes())).transpose();
+        let outputs = [output(&arrays[0])?, output(&arrays[1])?];
+        let [scores, ids] = outputs.each_ref().map(|output| output.as_ref().map_or(Ptr::NULL, |output| output.ptr));
+        // SAFETY: the caller's promise, and the work has placed the outputs.
+        unsafe {
+            find_best(work, plan, batch, segments)?;
+            work.run(Op::Select(Select { batch, scores, ids, slots: plan.slots }))?;
+        }
+        outputs.into_iter().flatten().try_for_each(|output| work.deliver(output))
     }
 }
 

@@ -9,5 +9,5 @@ mod semaphore;
 pub use barrier::Barrier;
 pub use event::{Event, Recording, Source};
 pub use fence::{Armed, Fence, FencePool, Progress};
-pub use monitor::Deadline;
+pub use monitor::{Deadline, Monitor};
 pub use semaphore::Semaphore;

@@ -12,10 +12,14 @@ impl Deadline {
     pub fn after_nanos(nanos: u64) -> Self {
         Self(Instant::now().checked_add(Duration::from_nanos(nanos)).filter(|_| nanos != u64::MAX))
     }
+
+    pub fn has_passed(self) -> bool {
+        self.0.is_some_and(|end| Instant::now() >= end)
+    }
 }
 
 #[derive(Default)]
-pub(super) struct Monitor<T> {
+pub struct Monitor<T> {
     state: Mutex<T>,
     changed: Condvar,
 }

@@ -21,9 +21,10 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 use self::kernels::Kernels;
+use super::host_queue::HostQueue;
 use super::search_ops::SearchShape;
-use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, Space};
-use crate::core::error::Result;
+use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Space};
+use crate::core::error::{Result, error};
 
 const SCRATCH_BYTES: usize = 128 << 20;
 
@@ -114,8 +115,13 @@ impl Device for CpuDevice {
         unsafe { memory::free(block, bytes) }
     }
 
-    fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(Immediate(self.cpu.clone())))
+    fn queue(&self, kind: QueueKind) -> Result<Box<dyn Queue>> {
+        let immediate = Immediate(self.cpu.clone());
+        match kind {
+            QueueKind::Blocking => Ok(Box::new(immediate)),
+            QueueKind::Background => Ok(Box::new(HostQueue::new(immediate)?)),
+            QueueKind::Cuda(_) => Err(error!(Unsupported, "cuda_stream is given, but the accelerator is on cpu")),
+        }
     }
 }
 
@@ -128,8 +134,8 @@ impl Queue for Immediate {
         unsafe { self.0.execute(op) }
     }
 
-    fn mark(&mut self) -> Result<Box<dyn Marker>> {
-        Ok(Box::new(Reached))
+    fn mark(&mut self) -> Result<Arc<dyn Marker>> {
+        Ok(Arc::new(Reached))
     }
 }
 

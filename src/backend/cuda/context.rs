@@ -7,6 +7,7 @@ use cudarc::driver::{DriverError, result};
 use parking_lot::Mutex;
 
 use super::devices::attribute;
+use super::marker::EventPool;
 use super::modules::Modules;
 use crate::core::error::{Error, Kind, Result};
 
@@ -63,7 +64,7 @@ pub struct Context {
     /// The most shared memory that a block may ask for.
     pub max_shared_bytes: usize,
     pub modules: Modules,
-    pub idle_events: Mutex<Vec<Shared<sys::CUevent>>>,
+    pub events: EventPool,
 }
 
 /// Keeps a context current on this thread. Dropping it restores the caller's.
@@ -83,12 +84,23 @@ impl Context {
             multiprocessors: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             max_shared_bytes: attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             modules: Modules::default(),
-            idle_events: Mutex::default(),
+            events: EventPool::default(),
             // SAFETY: the device came from the driver. This is last, so no failure can leak the reference.
             raw: Shared(unsafe { result::primary_ctx::retain(device) }.or_fail("open the device")?),
         });
         open.push((ordinal, Arc::downgrade(&context)));
         Ok(context)
+    }
+
+    /// Lets copies go straight between the two cards, where they can. Otherwise the driver stages them through the host.
+    pub fn enable_peer(&self, ordinal: u32) {
+        let (Ok(peer), Ok(_current)) = (Self::of(ordinal), self.enter()) else { return };
+        // SAFETY: both contexts are retained. Being enabled already, and being impossible, are both fine.
+        unsafe { sys::cuCtxEnablePeerAccess(peer.raw.0, 0) };
+    }
+
+    pub fn is(&self, other: sys::CUcontext) -> bool {
+        self.raw.0 == other
     }
 
     pub fn enter(&self) -> Result<Current> {
@@ -111,9 +123,7 @@ impl Drop for Context {
         // SAFETY: nothing uses the events or modules now. A failure means that the context has gone, and they with it.
         unsafe {
             if let Ok(_current) = self.enter() {
-                for event in self.idle_events.get_mut().drain(..) {
-                    sys::cuEventDestroy_v2(event.0);
-                }
+                self.events.destroy_all();
                 self.modules.unload();
             }
             sys::cuDevicePrimaryCtxRelease_v2(self.device);

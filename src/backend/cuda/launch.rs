@@ -21,6 +21,7 @@ pub struct Launcher<'a> {
     pub context: &'a Context,
     pub stream: sys::CUstream,
     pub kernels: KernelSet,
+    pub tensor_cores: bool,
     pub multiprocessors: usize,
 }
 

@@ -15,7 +15,7 @@ pub fn allocate(context: &Context, space: Space, bytes: usize) -> Result<Ptr> {
     let status = unsafe {
         match space {
             Space::Device => sys::cuMemAlloc_v2(&mut device, bytes),
-            Space::Staging => sys::cuMemHostAlloc(&mut host, bytes, 0),
+            Space::Staging => sys::cuMemHostAlloc(&mut host, bytes, sys::CU_MEMHOSTALLOC_PORTABLE),
         }
     };
     status.or_fail(&format!("allocate {bytes} bytes"))?;
@@ -36,26 +36,55 @@ pub unsafe fn free(context: &Context, space: Space, block: Ptr) {
     };
 }
 
+/// What the driver knows of an address. It is all zeros for memory that CUDA did not allocate or register.
+#[derive(Default)]
+struct Facts {
+    device_address: u64,
+    owner: i32,
+    kind: u32,
+    managed: u32,
+    range_start: u64,
+    range_bytes: usize,
+}
+
+impl Facts {
+    fn of(context: &Context, address: usize) -> Result<Self> {
+        let (_current, mut facts) = (context.enter()?, Self::default());
+        let queries: [(Attribute, *mut c_void); 6] = [
+            (Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER, (&raw mut facts.device_address).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, (&raw mut facts.owner).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, (&raw mut facts.kind).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED, (&raw mut facts.managed).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, (&raw mut facts.range_start).cast()),
+            (Attribute::CU_POINTER_ATTRIBUTE_RANGE_SIZE, (&raw mut facts.range_bytes).cast()),
+        ];
+        let (mut attributes, mut values) = (queries.map(|query| query.0), queries.map(|query| query.1));
+        // SAFETY: each value has its attribute's type.
+        unsafe { sys::cuPointerGetAttributes(6, attributes.as_mut_ptr(), values.as_mut_ptr(), address as u64) }
+            .or_fail("look up the pointer")?;
+        Ok(facts)
+    }
+
+    fn is_host(&self) -> bool {
+        self.kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32
+    }
+}
+
+pub fn is_pinned(context: &Context, address: usize, bytes: usize) -> bool {
+    let within = |facts: &Facts| {
+        (address as u64).checked_sub(facts.range_start).is_some_and(|start| start as usize + bytes <= facts.range_bytes)
+    };
+    Facts::of(context, address).is_ok_and(|facts| facts.is_host() && facts.managed == 0 && within(&facts))
+}
+
 /// Checks both ends of the range, as a wrong pointer in a kernel would cost the whole process its context.
 pub fn borrow(context: &Context, ordinal: u32, address: usize, bytes: usize) -> Result<Ptr> {
-    let _current = context.enter()?;
     for end in [address, address + bytes.saturating_sub(1)].into_iter().filter(|_| bytes > 0) {
-        let (mut mapped, mut owner, mut kind, mut managed) = (0u64, 0i32, 0u32, 0u32);
-        let mut attributes = [
-            Attribute::CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
-            Attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-            Attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-            Attribute::CU_POINTER_ATTRIBUTE_IS_MANAGED,
-        ];
-        let mut values: [*mut c_void; 4] =
-            [(&raw mut mapped).cast(), (&raw mut owner).cast(), (&raw mut kind).cast(), (&raw mut managed).cast()];
-        // SAFETY: each value has its attribute's type. For memory that it does not know, the driver writes zeros.
-        unsafe { sys::cuPointerGetAttributes(4, attributes.as_mut_ptr(), values.as_mut_ptr(), end as u64) }
-            .or_fail("look up the pointer")?;
-        let known = kind != 0 && mapped == end as u64;
+        let facts = Facts::of(context, end)?;
+        let known = facts.kind != 0 && facts.device_address == end as u64;
         ensure!(known, InvalidArgument, "the {bytes} bytes at {address:#x} are not all memory that CUDA allocated");
-        let local = managed != 0 || kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32 || owner == ordinal as i32;
-        ensure!(local, InvalidArgument, "{address:#x} is on CUDA device {owner}; expected device {ordinal}");
+        let local = facts.managed != 0 || facts.is_host() || facts.owner == ordinal as i32;
+        ensure!(local, InvalidArgument, "{address:#x} is on CUDA device {}; expected device {ordinal}", facts.owner);
     }
     Ok(Ptr(address as u64))
 }

@@ -3,7 +3,9 @@
 mod context;
 mod devices;
 mod edges;
+mod gates;
 mod launch;
+mod marker;
 mod memory;
 mod modules;
 mod queue;
@@ -12,22 +14,24 @@ mod search;
 use std::sync::Arc;
 
 use self::context::Context;
-use self::modules::KernelSet;
+use self::modules::{KernelSet, Module};
+use self::queue::{CudaQueue, QueueSetup};
 use super::search_ops::SearchShape;
-use super::{Device, DeviceInfo, Ptr, Queue, Space};
+use super::{Backend, Device, DeviceInfo, Ptr, Queue, QueueKind, Setup, Space};
 use crate::core::error::Result;
 
 pub use devices::{describe, device_count};
 
 struct CudaDevice {
     info: DeviceInfo,
-    kernels: KernelSet,
+    setup: QueueSetup,
     context: Arc<Context>,
 }
 
-pub fn open(info: DeviceInfo) -> Result<Box<dyn Device>> {
+pub fn open(info: DeviceInfo, setup: &Setup) -> Result<Box<dyn Device>> {
     let kernels = KernelSet::named(info.kernels).expect("describe names a kernel set");
-    Ok(Box::new(CudaDevice { context: Context::of(info.ordinal)?, kernels, info }))
+    let setup = QueueSetup { kernels, tensor_cores: setup.tensor_cores, sleep_in_waits: setup.sleep_in_waits };
+    Ok(Box::new(CudaDevice { context: Context::of(info.ordinal)?, setup, info }))
 }
 
 impl Device for CudaDevice {
@@ -37,6 +41,15 @@ impl Device for CudaDevice {
 
     fn search_shape(&self) -> SearchShape {
         search::SHAPE
+    }
+
+    fn load_kernels(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        let screen = search::screen_module(self.setup.kernels, self.setup.tensor_cores);
+        let modules = [Module::Memory, Module::Quantise, screen, Module::Rescore, Module::Edges];
+        modules
+            .into_iter()
+            .try_for_each(|module| self.context.modules.load_whole(module, self.context.max_shared_bytes))
     }
 
     fn allocate(&self, space: Space, bytes: usize) -> Result<Ptr> {
@@ -52,7 +65,18 @@ impl Device for CudaDevice {
         memory::borrow(&self.context, self.info.ordinal, address, bytes)
     }
 
-    fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(queue::CudaQueue::new(self.context.clone(), self.kernels)?))
+    fn is_pinned(&self, address: usize, bytes: usize) -> bool {
+        memory::is_pinned(&self.context, address, bytes)
+    }
+
+    fn connect(&self, other: &DeviceInfo) -> bool {
+        if other.backend == Backend::Cuda && other.ordinal != self.info.ordinal {
+            self.context.enable_peer(other.ordinal);
+        }
+        other.backend == Backend::Cuda
+    }
+
+    fn queue(&self, kind: QueueKind) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CudaQueue::new(self.context.clone(), self.setup, kind)?))
     }
 }

@@ -57,10 +57,11 @@ impl KernelSet {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub enum Module {
     Memory,
     Quantise,
+    ScreenPlain,
     ScreenSm75,
     ScreenSm80,
     Rescore,
@@ -74,6 +75,7 @@ impl Module {
         match self {
             Self::Memory => include_str!("../../../cuda/generated/memory.sm75.ptx"),
             Self::Quantise => include_str!("../../../cuda/generated/quantise.sm75.ptx"),
+            Self::ScreenPlain => include_str!("../../../cuda/generated/screen_plain.sm75.ptx"),
             Self::ScreenSm75 => include_str!("../../../cuda/generated/screen.sm75.ptx"),
             Self::ScreenSm80 => include_str!("../../../cuda/generated/screen.sm80.ptx"),
             Self::Rescore => include_str!("../../../cuda/generated/rescore.sm75.ptx"),
@@ -86,13 +88,13 @@ impl Module {
 #[derive(Default)]
 pub struct Modules {
     loaded: [OnceCell<Shared<sys::CUmodule>>; Module::COUNT],
-    kernels: RwLock<HashMap<(Module, &'static CStr), Shared<sys::CUfunction>>>,
+    kernels: [RwLock<HashMap<CString, Shared<sys::CUfunction>>>; Module::COUNT],
 }
 
 impl Modules {
     /// The kernel, allowed as much shared memory as the device has for a block.
-    pub fn kernel(&self, module: Module, name: &'static CStr, max_shared_bytes: usize) -> Result<sys::CUfunction> {
-        if let Some(kernel) = self.kernels.read().get(&(module, name)) {
+    pub fn kernel(&self, module: Module, name: &CStr, max_shared_bytes: usize) -> Result<sys::CUfunction> {
+        if let Some(kernel) = self.kernels[module as usize].read().get(name) {
             return Ok(kernel.0);
         }
         let loaded = self.loaded[module as usize].get_or_try_init(|| {
@@ -110,8 +112,14 @@ impl Modules {
             sys::cuFuncSetAttribute(kernel, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
                 .or_fail("give a kernel its shared memory")?;
         }
-        self.kernels.write().insert((module, name), Shared(kernel));
+        self.kernels[module as usize].write().insert(name.into(), Shared(kernel));
         Ok(kernel)
+    }
+
+    /// Loads every kernel of the module. The driver would otherwise put each off until it is first asked for.
+    pub fn load_whole(&self, module: Module, max_shared_bytes: usize) -> Result<()> {
+        let names = module.ptx().lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('));
+        names.flat_map(CString::new).try_for_each(|name| self.kernel(module, &name, max_shared_bytes).map(drop))
     }
 
     /// # Safety

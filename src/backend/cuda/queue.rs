@@ -1,42 +1,88 @@
-//! A CUDA stream as a queue, and its events as markers.
+//! A CUDA stream as a queue.
 
 use std::ffi::c_void;
 use std::sync::Arc;
 
 use cudarc::driver::{result, sys};
+use once_cell::sync::OnceCell;
 
 use super::context::{Checked, Context, Shared};
+use super::gates::Gates;
 use super::launch::Launcher;
+use super::marker::{CudaMarker, Style};
 use super::modules::{KernelSet, Module};
 use super::{edges, search};
-use crate::backend::{Marker, Op, Queue};
-use crate::core::error::Result;
+use crate::backend::host_queue::HostMarker;
+use crate::backend::{Marker, Op, Queue, QueueKind, Task};
+use crate::core::error::{Error, Result, catch_panic, ensure};
+use crate::core::thread::Inside;
+
+/// `CU_STREAM_PER_THREAD`, which names a different stream on each thread.
+const PER_THREAD_STREAM: usize = 2;
+
+#[derive(Clone, Copy)]
+pub struct QueueSetup {
+    pub kernels: KernelSet,
+    pub tensor_cores: bool,
+    pub sleep_in_waits: bool,
+}
 
 pub struct CudaQueue {
     context: Arc<Context>,
     stream: Shared<sys::CUstream>,
-    kernels: KernelSet,
-}
-
-struct CudaMarker {
-    context: Arc<Context>,
-    event: Shared<sys::CUevent>,
+    kind: QueueKind,
+    setup: QueueSetup,
+    gates: Option<Gates>,
+    /// Where the tasks since the last marker leave a failure.
+    task_failure: Option<Arc<OnceCell<Error>>>,
 }
 
 impl CudaQueue {
-    pub fn new(context: Arc<Context>, kernels: KernelSet) -> Result<Self> {
+    pub fn new(context: Arc<Context>, setup: QueueSetup, kind: QueueKind) -> Result<Self> {
         let _current = context.enter()?;
-        // Non-blocking, so that the host's work on the default stream neither waits for ours nor holds it up.
-        let stream = result::stream::create(result::stream::StreamKind::NonBlocking).or_fail("create a stream")?;
-        Ok(Self { context, stream: Shared(stream), kernels })
+        let stream = match kind {
+            QueueKind::Cuda(stream) => check_wrapped(&context, stream)?,
+            // Non-blocking, so that the host's work on the default stream neither waits for ours nor holds it up.
+            _ => result::stream::create(result::stream::StreamKind::NonBlocking).or_fail("create a stream")?,
+        };
+        Ok(Self { context, stream: Shared(stream), kind, setup, gates: None, task_failure: None })
+    }
+}
+
+fn check_wrapped(context: &Context, stream: usize) -> Result<sys::CUstream> {
+    ensure!(
+        stream != PER_THREAD_STREAM,
+        Unsupported,
+        "cuda_stream is the per-thread default stream; expected one that every thread shares"
+    );
+    let mut owner = std::ptr::null_mut();
+    // SAFETY: the caller vouches for the stream, and the pointer is to a live local.
+    unsafe { sys::cuStreamGetCtx(stream as sys::CUstream, &mut owner) }.or_fail("look up cuda_stream")?;
+    ensure!(
+        context.is(owner),
+        InvalidArgument,
+        "cuda_stream is another context's; expected one in the device's primary context"
+    );
+    Ok(stream as sys::CUstream)
+}
+
+type HostCall = (Task, Arc<OnceCell<Error>>);
+
+/// The driver calls this once, on a thread of its own.
+unsafe extern "C" fn run_task(call: *mut c_void) {
+    let _inside = Inside::enter();
+    // SAFETY: `Queue::call` boxed it for this.
+    let (task, failure) = *unsafe { Box::from_raw(call.cast::<HostCall>()) };
+    if let Err(error) = catch_panic(task) {
+        failure.get_or_init(|| error);
     }
 }
 
 impl Queue for CudaQueue {
     unsafe fn run(&mut self, op: &Op) -> Result<()> {
-        let (context, stream) = (&*self.context, self.stream.0);
+        let (context, stream, QueueSetup { kernels, tensor_cores, .. }) = (&*self.context, self.stream.0, self.setup);
         let _current = context.enter()?;
-        let launcher = Launcher { context, stream, kernels: self.kernels, multiprocessors: context.multiprocessors };
+        let launcher = Launcher { context, stream, kernels, tensor_cores, multiprocessors: context.multiprocessors };
         // SAFETY: the caller's promise; each kernel's argument mirrors the value passed.
         unsafe {
             match *op {
@@ -72,37 +118,55 @@ impl Queue for CudaQueue {
         }
     }
 
-    fn mark(&mut self) -> Result<Box<dyn Marker>> {
+    fn call(&mut self, task: Task) -> Result<()> {
         let _current = self.context.enter()?;
-        let idle = self.context.idle_events.lock().pop();
-        let create = || result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING).map(Shared);
-        let event = idle.map_or_else(create, Ok).or_fail("create an event")?;
-        let marker = CudaMarker { context: self.context.clone(), event };
-        // SAFETY: both handles are live.
-        unsafe { result::event::record(event.0, self.stream.0) }.or_fail("record an event")?;
-        Ok(Box::new(marker))
+        let call: *mut HostCall = Box::into_raw(Box::new((task, self.task_failure.get_or_insert_default().clone())));
+        // SAFETY: the stream is live. The box is the callback's, unless the driver refuses it.
+        unsafe {
+            let queued = sys::cuLaunchHostFunc(self.stream.0, Some(run_task), call.cast()).or_fail("queue a host copy");
+            queued.inspect_err(|_| drop(Box::from_raw(call)))
+        }
+    }
+
+    fn wait_for(&mut self, marker: Arc<dyn Marker>) -> Result<()> {
+        let _current = self.context.enter()?;
+        if let Some(cuda) = marker.downcast::<CudaMarker>() {
+            // SAFETY: both are live. The wait is for the event as it is now, so it may be reused afterwards.
+            return unsafe { sys::cuStreamWaitEvent(self.stream.0, cuda.event(), 0) }.or_fail("wait for an event");
+        }
+        let Some(host) = marker.downcast::<HostMarker>() else { return marker.wait() };
+        let gates = self.gates.take().map_or_else(|| Gates::new(&self.context), Ok)?;
+        // SAFETY: the stream is live and its context current.
+        unsafe { self.gates.insert(gates).wait(self.stream.0, &marker, host) }
+    }
+
+    fn mark(&mut self) -> Result<Arc<dyn Marker>> {
+        let _current = self.context.enter()?;
+        if self.kind != QueueKind::Blocking {
+            let mut capture = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+            // SAFETY: the stream is live, and the pointer is to a live local.
+            unsafe { sys::cuStreamIsCapturing(self.stream.0, &mut capture) }.or_fail("look up the stream")?;
+            let live = capture == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+            ensure!(live, Unsupported, "the stream is being captured into a CUDA graph, which cannot hold these calls");
+        }
+        let spin = self.kind == QueueKind::Blocking && !self.setup.sleep_in_waits;
+        let style = if spin { Style::Spinning } else { Style::Sleeping };
+        // SAFETY: the context is current, and the stream is its own.
+        Ok(Arc::new(unsafe { CudaMarker::record(&self.context, self.stream.0, style, self.task_failure.take()) }?))
+    }
+
+    fn native(&self) -> Option<usize> {
+        Some(self.stream.0 as usize)
     }
 }
 
 impl Drop for CudaQueue {
     fn drop(&mut self) {
-        if let Ok(_current) = self.context.enter() {
+        if !matches!(self.kind, QueueKind::Cuda(_))
+            && let Ok(_current) = self.context.enter()
+        {
             // SAFETY: the stream is ours, and is not used again.
             unsafe { sys::cuStreamDestroy_v2(self.stream.0) };
         }
-    }
-}
-
-impl Marker for CudaMarker {
-    fn wait(&self) -> Result<()> {
-        let _current = self.context.enter()?;
-        // SAFETY: the event is live.
-        unsafe { sys::cuEventSynchronize(self.event.0) }.or_fail("finish its work")
-    }
-}
-
-impl Drop for CudaMarker {
-    fn drop(&mut self) {
-        self.context.idle_events.lock().push(self.event);
     }
 }

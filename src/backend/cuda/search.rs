@@ -37,15 +37,21 @@ pub unsafe fn prepare(launcher: &Launcher, op: &Prepare) -> Result<()> {
     unsafe { launcher.launch(Module::Quantise, c"prepare_queries", warp_each(op.batch.count), op) }
 }
 
+pub fn screen_module(kernels: KernelSet, tensor_cores: bool) -> Module {
+    match kernels {
+        _ if !tensor_cores => Module::ScreenPlain,
+        KernelSet::Sm75 => Module::ScreenSm75,
+        KernelSet::Sm80 => Module::ScreenSm80,
+    }
+}
+
 pub unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
-    let (module, stages) = match launcher.kernels {
-        KernelSet::Sm75 => (Module::ScreenSm75, 2),
-        KernelSet::Sm80 => (Module::ScreenSm80, 4),
-    };
+    let module = screen_module(launcher.kernels, launcher.tensor_cores);
+    let stages = if matches!(module, Module::ScreenSm80) { 4 } else { 2 };
     let (name, tile_queries) = match op.batch.count {
         _ if op.dense => (c"screen_dense", 32),
-        ..=32 => (c"screen_narrow", 32),
-        _ => (c"screen_wide", 128),
+        33.. if launcher.tensor_cores => (c"screen_wide", 128),
+        _ => (c"screen_narrow", 32),
     };
     // A stage holds 64 codes and 16 bytes of terms for each vector of a tile.
     let (threads, shared) = (128, stages * (TILE_ROWS + tile_queries) * (64 + 16));

@@ -1,0 +1,198 @@
+//! Gets the caller's arrays to where kernels can use them, and results back: in place where possible, else by a copy.
+
+use std::borrow::Cow;
+
+use bytemuck::Pod;
+
+use super::array::{Array, Layout, Place};
+use super::staging::Direction;
+use super::work::Work;
+use crate::backend::{Copy2d, Op, Ptr};
+use crate::core::alloc;
+use crate::core::error::Result;
+
+/// Where kernels write an output: the caller's own memory, or scratch that [`Work::deliver`] copies there.
+#[must_use]
+pub struct Output {
+    pub ptr: Ptr,
+    copy_to: Option<Array>,
+}
+
+/// Where an array is, as the device sees it.
+enum Reach {
+    Device(Ptr),
+    Host(usize),
+}
+
+impl Work<'_> {
+    /// The array's values on the device, packed and aligned to `align` bytes.
+    pub fn input(&mut self, array: &Array, align: usize) -> Result<Ptr> {
+        if let Some(ptr) = self.in_place(array, align)? {
+            return Ok(ptr);
+        }
+        let ptr = self.scratch(array.layout.bytes())?;
+        // SAFETY: the scratch has room.
+        unsafe { self.copy_in(array, ptr) }?;
+        Ok(ptr)
+    }
+
+    /// A place for the array's values on the device, packed and aligned to `align` bytes.
+    pub fn output(&mut self, array: &Array, align: usize) -> Result<Output> {
+        Ok(match self.in_place(array, align)? {
+            Some(ptr) => Output { ptr, copy_to: None },
+            None => Output { ptr: self.scratch(array.layout.bytes())?, copy_to: Some(array.clone()) },
+        })
+    }
+
+    /// Sends what the operations so far have written to `output` on to the caller's array.
+    pub fn deliver(&mut self, output: Output) -> Result<()> {
+        let Some(array) = output.copy_to else { return Ok(()) };
+        let Layout { rows, width, stride } = array.layout;
+        // SAFETY: an array is valid by construction, and the output's scratch has its size.
+        unsafe {
+            match self.reach(&array)? {
+                Reach::Host(address) => self.download(output.ptr, address, array.layout),
+                Reach::Device(to) => {
+                    self.copy_2d(Copy2d { from: output.ptr, from_stride: width, to, to_stride: stride, width, rows })
+                }
+            }
+        }
+    }
+
+    /// Packs the array's values at `to`.
+    ///
+    /// # Safety
+    /// `to` has room for them until this work ends.
+    pub unsafe fn copy_in(&mut self, array: &Array, to: Ptr) -> Result<()> {
+        // SAFETY: the caller's promise, and an array is valid by construction.
+        unsafe {
+            match self.reach(array)? {
+                Reach::Host(address) => self.upload(address, array.layout, to),
+                Reach::Device(from) => self.pack(from, array.layout, to),
+            }
+        }
+    }
+
+    /// Copies `values` to the device, and waits for that and the work before it.
+    ///
+    /// # Safety
+    /// `to` has room for them until this work ends.
+    pub unsafe fn write<T: Pod>(&mut self, values: &[T], to: Ptr) -> Result<()> {
+        // SAFETY: the caller's promise, and the copy is waited for.
+        unsafe { self.upload(values.as_ptr() as usize, Layout::packed(size_of_val(values)), to) }?;
+        self.wait()
+    }
+
+    /// Waits for the work so far, and copies from the device into `values`.
+    ///
+    /// # Safety
+    /// `from` is readable for that many values.
+    pub unsafe fn read<T: Pod>(&mut self, from: Ptr, values: &mut [T]) -> Result<()> {
+        // SAFETY: the caller's promise. The download ends here, and after a failure it is never handed over.
+        unsafe { self.download(from, values.as_mut_ptr() as usize, Layout::packed(size_of_val(values))) }?;
+        self.wait()
+    }
+
+    /// The array's values on the host, borrowed if they are packed and aligned there. `T` is the size of its dtype.
+    pub fn host_values<'v, T: Pod>(&mut self, array: &'v Array) -> Result<Cow<'v, [T]>> {
+        assert_eq!(size_of::<T>(), array.dtype().bytes());
+        let Layout { rows, width, stride } = array.layout;
+        let mut values = Vec::new();
+        if array.len() == 0 {
+            return Ok(Cow::Owned(values));
+        }
+        if let Place::Host(address) = array.place {
+            let first = (address + array.offset) as *const T;
+            if array.layout.is_packed() && first.is_aligned() {
+                // SAFETY: an array is valid by construction.
+                return Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(first, array.len()) }));
+            }
+            values = alloc::filled(T::zeroed(), array.len())?;
+            for (row, to) in (0..rows).zip(bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_exact_mut(width)) {
+                // SAFETY: an array is valid by construction.
+                to.copy_from_slice(unsafe { std::slice::from_raw_parts(first.byte_add(row * stride).cast(), width) });
+            }
+        } else {
+            values = alloc::filled(T::zeroed(), array.len())?;
+            self.scope(|work| {
+                let packed = work.input(array, 1)?;
+                // SAFETY: `input` gave that many values.
+                unsafe { work.read(packed, &mut values) }
+            })?;
+        }
+        Ok(Cow::Owned(values))
+    }
+
+    /// # Safety
+    /// Both ranges are valid until this work ends, and separate.
+    pub unsafe fn copy(&mut self, from: Ptr, to: Ptr, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.pack(from, Layout::packed(bytes), to) }
+    }
+
+    /// # Safety
+    /// The host matrix, and room for it at `to`, are valid until this work ends.
+    pub(super) unsafe fn upload(&mut self, address: usize, layout: Layout, to: Ptr) -> Result<()> {
+        self.traffic.uploaded += layout.bytes() as u64;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.accelerator.info().host_memory {
+                self.pack(Ptr(address as u64), layout, to)
+            } else {
+                self.transfer(Direction::Upload, address, layout, to)
+            }
+        }
+    }
+
+    /// # Safety
+    /// The host matrix, and its packed values at `from`, are valid until this work ends.
+    pub(super) unsafe fn download(&mut self, from: Ptr, address: usize, layout: Layout) -> Result<()> {
+        let Layout { rows, width, stride } = layout;
+        self.traffic.downloaded += layout.bytes() as u64;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.accelerator.info().host_memory {
+                let to = Ptr(address as u64);
+                return self.copy_2d(Copy2d { from, from_stride: width, to, to_stride: stride, width, rows });
+            }
+            self.transfer(Direction::Download, address, layout, from)
+        }
+    }
+
+    unsafe fn pack(&mut self, from: Ptr, Layout { rows, width, stride }: Layout, to: Ptr) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.copy_2d(Copy2d { from, from_stride: stride, to, to_stride: width, width, rows }) }
+    }
+
+    unsafe fn copy_2d(&mut self, mut copy: Copy2d) -> Result<()> {
+        let bytes = copy.width * copy.rows;
+        if copy.rows == 1 || (copy.from_stride == copy.width && copy.to_stride == copy.width) {
+            copy = Copy2d { from_stride: bytes, to_stride: bytes, width: bytes, rows: 1, ..copy };
+        }
+        // SAFETY: the caller's promise.
+        if bytes == 0 { Ok(()) } else { unsafe { self.run(Op::Copy(copy)) } }
+    }
+
+    fn in_place(&mut self, array: &Array, align: usize) -> Result<Option<Ptr>> {
+        Ok(match self.reach(array)? {
+            Reach::Device(ptr) => Some(ptr),
+            Reach::Host(address) => self.accelerator.info().host_memory.then_some(Ptr(address as u64)),
+        }
+        .filter(|ptr| array.layout.is_packed() && ptr.0.is_multiple_of(align as u64)))
+    }
+
+    fn reach(&mut self, array: &Array) -> Result<Reach> {
+        let (accelerator, offset) = (self.accelerator, array.offset);
+        Ok(match &array.place {
+            Place::Host(address) => Reach::Host(address + offset),
+            Place::Buffer(buffer) => {
+                self.keep(buffer.clone());
+                Reach::Device(buffer.ptr_on(accelerator, array.name())?.add(offset))
+            }
+            Place::Cuda(address) => {
+                let borrowed = accelerator.device().borrow_cuda(address + offset, array.layout.span());
+                Reach::Device(borrowed.map_err(|error| error.at(array.name()))?)
+            }
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! A stream: a backend's queue, and a thread that follows it to complete fences and release what each launch held.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::accelerator::Accelerator;
+use super::work::{Held, Spare, Work};
+use crate::backend::{Marker, Queue, QueueKind};
+use crate::core::error::{Error, Result, ensure, error};
+use crate::core::thread::Joined;
+use crate::sync::{Deadline, Event, Monitor, Source};
+
+/// Takes a launch's outcome and device time. A failure that it gives back is left for the stream's next wait.
+type Finished = Box<dyn FnOnce(Result<()>, Duration) -> Result<()> + Send>;
+
+struct Pending {
+    start: Arc<dyn Marker>,
+    end: Arc<dyn Marker>,
+    held: Held,
+    finished: Finished,
+}
+
+#[derive(Default)]
+struct State {
+    submitted: u64,
+    finished: u64,
+    /// The first failure that no fence took and no wait has reported.
+    failure: Option<Error>,
+    /// Scratch passes from one launch to the next, as they run in order, and goes back to the pool when the stream idles.
+    spare: Spare,
+}
+
+/// What a stream shares with its thread. It outlives the stream's handle without keeping the stream.
+#[derive(Default)]
+pub(super) struct Progress {
+    state: Monitor<State>,
+}
+
+/// Dropping it waits for its work. The fields are in the order that this needs.
+pub struct Stream {
+    pending: Sender<Pending>,
+    _follower: Joined,
+    queue: Mutex<Box<dyn Queue>>,
+    progress: Arc<Progress>,
+    accelerator: Arc<Accelerator>,
+}
+
+/// The payload of an event that was recorded on a stream.
+struct Recorded(Arc<dyn Marker>);
+
+impl Stream {
+    pub fn new(accelerator: Arc<Accelerator>, kind: QueueKind) -> Result<Arc<Self>> {
+        let queue = Mutex::new(accelerator.device().queue(kind)?);
+        let progress = Arc::new(Progress::default());
+        let (pending, inbox) = mpsc::channel();
+        let followed = progress.clone();
+        let follower =
+            Joined::spawn("simsheaf-stream", move || inbox.into_iter().for_each(|launch| followed.follow(launch)))?;
+        accelerator.watch(&progress);
+        Ok(Arc::new(Self { pending, _follower: follower, queue, progress, accelerator }))
+    }
+
+    pub(super) fn accelerator(&self) -> &Accelerator {
+        &self.accelerator
+    }
+
+    /// The `CUstream`, if the stream is on CUDA.
+    pub fn native(&self) -> Option<usize> {
+        self.queue.lock().native()
+    }
+
+    /// Queues what `body` starts. `on_queued` gets the marker after it, and gives what to do when that is reached.
+    pub(super) fn enqueue(
+        &self,
+        body: impl FnOnce(&mut Work) -> Result<()>,
+        on_queued: impl FnOnce(&Arc<dyn Marker>) -> Finished,
+    ) -> Result<()> {
+        let mut queue = self.queue.lock();
+        let start = queue.mark()?;
+        let spare = std::mem::take(&mut self.progress.state.lock().spare);
+        let mut work = Work::queued(&self.accelerator, &mut **queue, spare);
+        body(&mut work)?;
+        let (end, held, spare) = work.detach()?;
+        let finished = on_queued(&end);
+        let mut state = self.progress.state.lock();
+        state.spare = spare;
+        state.submitted += 1;
+        self.pending
+            .send(Pending { start, end, held, finished })
+            .map_err(|_| error!(Internal, "a stream's thread has ended"))
+    }
+
+    /// Waits for all that is in the queue, a host's own work on a wrapped stream included.
+    pub(super) fn drain(&self) -> Result<()> {
+        let marker = self.queue.lock().mark()?;
+        marker.wait()
+    }
+
+    pub fn synchronize(&self, deadline: Deadline) -> Result<()> {
+        self.progress.wait_for(self.progress.submitted(), deadline)?;
+        self.progress.take_failure()
+    }
+
+    pub fn record(&self, event: &Arc<Event>) -> Result<()> {
+        self.enqueue(
+            |_| Ok(()),
+            |marker| {
+                let recording = event.record(Arc::new(Recorded(marker.clone())));
+                Box::new(move |outcome, _| {
+                    recording.complete(outcome.clone());
+                    outcome
+                })
+            },
+        )
+    }
+
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        let source = event.source();
+        ensure!(
+            !matches!(source, Source::Unset),
+            InvalidArgument,
+            "event is neither signalled nor recorded on a stream; a stream may not wait for one that only the host can set"
+        );
+        let Some(marker) = marker_of(&source) else { return Ok(()) };
+        self.enqueue(|work| work.wait_for(marker.clone()), |_| Box::new(|outcome, _| outcome))
+    }
+}
+
+impl Progress {
+    fn follow(&self, Pending { start, end, held, finished }: Pending) {
+        let outcome = end.wait();
+        let time = end.since(&*start).unwrap_or_default();
+        let unclaimed = finished(outcome, time);
+        drop(held);
+        let mut state = self.state.lock();
+        if state.finished + 1 == state.submitted {
+            // Freeing can wait for the whole device, so it is done with the lock released.
+            let spare = std::mem::take(&mut state.spare);
+            parking_lot::MutexGuard::unlocked(&mut state, || drop(spare));
+        }
+        state.failure = state.failure.take().or(unclaimed.err());
+        state.finished += 1;
+        self.state.notify_all();
+    }
+
+    pub fn submitted(&self) -> u64 {
+        self.state.lock().submitted
+    }
+
+    /// Waits until that many launches have finished.
+    pub fn wait_for(&self, launches: u64, deadline: Deadline) -> Result<()> {
+        let finished = self.state.wait(self.state.lock(), deadline, |state| state.finished >= launches).finished;
+        ensure!(finished >= launches, Timeout, "the timeout passed with {} launches unfinished", launches - finished);
+        Ok(())
+    }
+
+    pub fn take_failure(&self) -> Result<()> {
+        self.state.lock().failure.take().map_or(Ok(()), Err)
+    }
+}
+
+fn marker_of(source: &Source) -> Option<&Arc<dyn Marker>> {
+    let Source::Stream(payload) = source else { return None };
+    payload.downcast_ref::<Recorded>().map(|recorded| &recorded.0)
+}
+
+/// The time from `start` to `end` by the device's own clock, if both were recorded on streams that share one.
+pub fn device_elapsed(start: &Source, end: &Source) -> Option<Duration> {
+    marker_of(end)?.since(&**marker_of(start)?)
+}
