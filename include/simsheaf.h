@@ -27,6 +27,16 @@
 #define SIMSHEAF_VERSION_PATCH 0
 
 /**
+ * As a member to pin to or to give a job to: leave the choice to the library.
+ */
+#define SIMSHEAF_ANY_MEMBER 18446744073709551615ull
+
+/**
+ * As a thread's member: it is not pinned.
+ */
+#define SIMSHEAF_NO_MEMBER 18446744073709551614ull
+
+/**
  * The array is in host memory, at `data`.
  */
 #define SIMSHEAF_LOCATION_HOST 0
@@ -126,6 +136,16 @@
  * As a map's number: the identity, with no bias, at the node's own dimension.
  */
 #define SIMSHEAF_NO_MAP -1
+
+/**
+ * The most members that a group has.
+ */
+#define SIMSHEAF_MAX_MEMBERS 1024
+
+/**
+ * The most bytes in the name of a group's barrier or event, without its NUL.
+ */
+#define SIMSHEAF_MAX_NAME_BYTES 255
 
 /**
  * "cosine": q.x / (|q| |x|), in [-1, 1], and 0 with a zero vector. Larger is better.
@@ -281,6 +301,11 @@ typedef struct simsheaf_fence_pool simsheaf_fence_pool;
 typedef struct simsheaf_graph simsheaf_graph;
 
 /**
+ * Several accelerators, of any mix of backends. It keeps them alive.
+ */
+typedef struct simsheaf_group simsheaf_group;
+
+/**
  * Rows of one dimension on an accelerator, searched by one metric.
  */
 typedef struct simsheaf_index simsheaf_index;
@@ -299,6 +324,11 @@ typedef struct simsheaf_semaphore simsheaf_semaphore;
  * An in-order queue of work on one accelerator. Name it in a `simsheaf_launch` to queue a call.
  */
 typedef struct simsheaf_stream simsheaf_stream;
+
+/**
+ * Threads, each pinned to one member of a group, that run jobs.
+ */
+typedef struct simsheaf_workers simsheaf_workers;
 
 /**
  * What every fallible function returns: `SIMSHEAF_OK` or a `SIMSHEAF_ERROR_*`. The numbers never change.
@@ -493,6 +523,32 @@ typedef struct simsheaf_device_info {
    */
   uint64_t max_edges;
 } simsheaf_device_info;
+
+/**
+ * How threads are spread over a group's members.
+ */
+typedef struct simsheaf_affinity_stats {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * The threads that are pinned, workers included.
+   */
+  uint64_t threads;
+  /**
+   * The threads on the member that has the fewest.
+   */
+  uint64_t fewest;
+  /**
+   * The threads on the member that has the most.
+   */
+  uint64_t most;
+  /**
+   * `fewest / most`: 1 when all members have the same number, even none, and 0 when some have none and others do.
+   */
+  double balance;
+} simsheaf_affinity_stats;
 
 /**
  * A row-major matrix, as an input or an output, on the host or the device. It needs no alignment.
@@ -760,6 +816,44 @@ typedef struct simsheaf_graph_info {
 } simsheaf_graph_info;
 
 /**
+ * What a group has done since it was made or its statistics were reset.
+ */
+typedef struct simsheaf_group_stats {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * Waits begun at its barriers, however they ended. An object counts only while it has its name.
+   */
+  uint64_t barrier_waits;
+  /**
+   * Waits begun by host threads for its events.
+   */
+  uint64_t event_waits;
+  /**
+   * The times that the host or a stream has signalled its events.
+   */
+  uint64_t event_signals;
+  /**
+   * Transfers that have finished and succeeded.
+   */
+  uint64_t transfers;
+  /**
+   * Their bytes.
+   */
+  uint64_t transfer_bytes;
+  /**
+   * The sum of their times, in nanoseconds.
+   */
+  uint64_t transfer_time_ns;
+  /**
+   * Their bandwidth: those bytes over that time, or 0 if there is no time.
+   */
+  double bytes_per_second;
+} simsheaf_group_stats;
+
+/**
  * How an index stores its rows. No option changes a search's results.
  */
 typedef struct simsheaf_index_options {
@@ -825,6 +919,15 @@ typedef struct simsheaf_search_options {
  * Receives one log line, valid during the call. It may run on any thread, on several at once, and never under a lock.
  */
 typedef void (*simsheaf_log_callback)(uint32_t level, const char *message, void *user_data);
+
+/**
+ * A job. It runs on a thread pinned to `member`, under no lock, and may call any function of the library.
+ *
+ * It returns `SIMSHEAF_OK`, or any other number to fail; negative ones are never the library's own. It may then write
+ * a message, with a NUL, in the `capacity` bytes at `message`. If it writes none, the message is that of its last
+ * failed call. It must return: no exception, `longjmp` or exit of the thread may leave it.
+ */
+typedef simsheaf_status (*simsheaf_job)(uint64_t member, void *user_data, char *message, uint64_t capacity);
 
 /**
  * Success.
@@ -955,6 +1058,83 @@ simsheaf_status simsheaf_accelerator_warm_up(struct simsheaf_accelerator *accele
  * Gives idle memory back to the device until the pool keeps no more than `keep_bytes`.
  */
 simsheaf_status simsheaf_accelerator_trim(struct simsheaf_accelerator *accelerator, uint64_t keep_bytes);
+
+/**
+ * Readies `stats`, of `size` bytes, to be filled.
+ */
+simsheaf_status simsheaf_affinity_stats_init(struct simsheaf_affinity_stats *stats, uint64_t size);
+
+/**
+ * The number by which `simsheaf_group_get_threads` knows the calling thread. It is never 0, and never reused.
+ */
+uint64_t simsheaf_thread_id(void);
+
+/**
+ * Pins the calling thread to `member`, in place of any pin that it has in this group, until it unpins or exits.
+ *
+ * `SIMSHEAF_ANY_MEMBER` takes the member with the fewest other threads, choosing and pinning in one step. Among equals
+ * the thread stays where it is, or else takes the first. Unless `chosen` is NULL, `*chosen` gets the member.
+ */
+simsheaf_status simsheaf_group_pin(struct simsheaf_group *group, uint64_t member, uint64_t *chosen);
+
+/**
+ * Removes the calling thread's pin, if it has one.
+ */
+simsheaf_status simsheaf_group_unpin(struct simsheaf_group *group);
+
+/**
+ * Opens a scope: as `simsheaf_group_pin`, until the thread calls `simsheaf_group_pop_pin`. Scopes nest.
+ */
+simsheaf_status simsheaf_group_push_pin(struct simsheaf_group *group, uint64_t member, uint64_t *chosen);
+
+/**
+ * Closes the calling thread's innermost scope, and restores the pin that it had before, or none.
+ */
+simsheaf_status simsheaf_group_pop_pin(struct simsheaf_group *group);
+
+/**
+ * Removes every thread's pin, and those that open scopes would restore. A pool's workers stay on their own members.
+ */
+simsheaf_status simsheaf_group_clear_pins(struct simsheaf_group *group);
+
+/**
+ * Reads the member that the calling thread is pinned to, or `SIMSHEAF_NO_MEMBER`.
+ */
+simsheaf_status simsheaf_group_get_pin(const struct simsheaf_group *group, uint64_t *member);
+
+/**
+ * Gives a new handle, for the caller to destroy, to the calling thread's member: member 0 if it is not pinned.
+ */
+simsheaf_status simsheaf_group_get_accelerator(const struct simsheaf_group *group,
+                                               struct simsheaf_accelerator **accelerator);
+
+/**
+ * Sets `*count` to the number of threads pinned to `member`, and writes the lowest `capacity` of their ids, in order.
+ *
+ * `ids` may be NULL if `capacity` is 0.
+ */
+simsheaf_status simsheaf_group_get_threads(const struct simsheaf_group *group,
+                                           uint64_t member,
+                                           uint64_t *ids,
+                                           uint64_t capacity,
+                                           uint64_t *count);
+
+/**
+ * Reads how the threads are spread. Ready `stats` with its `_init` function first.
+ */
+simsheaf_status simsheaf_group_get_affinity_stats(const struct simsheaf_group *group,
+                                                  struct simsheaf_affinity_stats *stats);
+
+/**
+ * Describes the pins for a person to read: a line for each member, then one with the total and the balance.
+ *
+ * Writes as much as fits in the `capacity` bytes at `text`, with a NUL. Unless `length` is NULL, `*length` gets the
+ * whole text's length without the NUL. `text` may be NULL if `capacity` is 0.
+ */
+simsheaf_status simsheaf_group_get_affinity_summary(const struct simsheaf_group *group,
+                                                    char *text,
+                                                    uint64_t capacity,
+                                                    uint64_t *length);
 
 /**
  * Fills `array`, of `size` bytes, with the defaults: an empty, packed f32 array on the host.
@@ -1245,6 +1425,105 @@ simsheaf_status simsheaf_graph_evaluate(const struct simsheaf_graph *graph,
                                         const struct simsheaf_launch *launch);
 
 /**
+ * Readies `stats`, of `size` bytes, to be filled.
+ */
+simsheaf_status simsheaf_group_stats_init(struct simsheaf_group_stats *stats, uint64_t size);
+
+/**
+ * Makes a group of `count` different accelerators, at least 1. A member's number is its place in the list.
+ *
+ * Two members may be on one device, and an accelerator may be in several groups.
+ */
+simsheaf_status simsheaf_group_create(struct simsheaf_accelerator *const *accelerators,
+                                      uint64_t count,
+                                      struct simsheaf_group **group);
+
+/**
+ * Ends the handle. The handles that the group gave, its queued transfers and its worker pools go on working.
+ */
+simsheaf_status simsheaf_group_destroy(struct simsheaf_group *group);
+
+/**
+ * Reads the number of members.
+ */
+simsheaf_status simsheaf_group_get_size(const struct simsheaf_group *group, uint64_t *size);
+
+/**
+ * Gives a new handle to the accelerator numbered `member`, for the caller to destroy.
+ */
+simsheaf_status simsheaf_group_get_member(const struct simsheaf_group *group,
+                                          uint64_t member,
+                                          struct simsheaf_accelerator **accelerator);
+
+/**
+ * Makes a barrier for `parties` threads, keeps it under `name`, and gives a handle for the caller to destroy.
+ *
+ * A name has 1 to `SIMSHEAF_MAX_NAME_BYTES` bytes. One that a barrier of the group already has is an error, and that
+ * barrier lives on.
+ */
+simsheaf_status simsheaf_group_create_barrier(struct simsheaf_group *group,
+                                              const char *name,
+                                              uint64_t parties,
+                                              struct simsheaf_barrier **barrier);
+
+/**
+ * Gives a new handle to the barrier called `name`, for the caller to destroy.
+ */
+simsheaf_status simsheaf_group_get_barrier(const struct simsheaf_group *group,
+                                           const char *name,
+                                           struct simsheaf_barrier **barrier);
+
+/**
+ * Frees a barrier's name. Handles to the barrier, and waits at it, go on working.
+ */
+simsheaf_status simsheaf_group_remove_barrier(struct simsheaf_group *group, const char *name);
+
+/**
+ * Makes an event that is not signalled, keeps it under `name`, and gives a handle for the caller to destroy.
+ *
+ * Names follow the rules for barriers, but are a separate set.
+ */
+simsheaf_status simsheaf_group_create_event(struct simsheaf_group *group,
+                                            const char *name,
+                                            struct simsheaf_event **event);
+
+/**
+ * Gives a new handle to the event called `name`, for the caller to destroy.
+ */
+simsheaf_status simsheaf_group_get_event(const struct simsheaf_group *group,
+                                         const char *name,
+                                         struct simsheaf_event **event);
+
+/**
+ * Frees an event's name. Handles to the event, and waits for it, go on working.
+ */
+simsheaf_status simsheaf_group_remove_event(struct simsheaf_group *group, const char *name);
+
+/**
+ * Copies `bytes` from `source` at `source_offset` to `target` at `target_offset`. Both are buffers of members.
+ *
+ * It is a peer copy where CUDA allows one, and otherwise goes through the host. The launch's stream may belong to
+ * either buffer's accelerator. When its fence completes, the bytes are in `target`.
+ */
+simsheaf_status simsheaf_group_transfer(struct simsheaf_group *group,
+                                        const struct simsheaf_buffer *source,
+                                        uint64_t source_offset,
+                                        uint64_t bytes,
+                                        struct simsheaf_buffer *target,
+                                        uint64_t target_offset,
+                                        const struct simsheaf_launch *launch);
+
+/**
+ * Reads the statistics. Ready `stats` with its `_init` function first.
+ */
+simsheaf_status simsheaf_group_get_stats(const struct simsheaf_group *group, struct simsheaf_group_stats *stats);
+
+/**
+ * Sets the statistics to zero.
+ */
+simsheaf_status simsheaf_group_reset_stats(struct simsheaf_group *group);
+
+/**
  * Finds the `SIMSHEAF_METRIC_*` that has this name, in any case.
  */
 simsheaf_status simsheaf_metric_from_name(const char *name, uint32_t *metric);
@@ -1448,6 +1727,42 @@ simsheaf_status simsheaf_stream_record_event(struct simsheaf_stream *stream, str
  * It does not block the caller. An event that is neither is refused, since waiting for the host can stall a device.
  */
 simsheaf_status simsheaf_stream_wait_event(struct simsheaf_stream *stream, const struct simsheaf_event *event);
+
+/**
+ * Starts `threads_per_member` threads for each member of `group`, at most 4096 in all. They count as pinned threads.
+ */
+simsheaf_status simsheaf_workers_create(struct simsheaf_group *group,
+                                        uint64_t threads_per_member,
+                                        struct simsheaf_workers **workers);
+
+/**
+ * Ends the handle, then waits until every job already submitted has run and the threads have exited.
+ *
+ * Called from one of the pool's own jobs it returns at once, and the other jobs still run. Failures that no wait has
+ * reported are dropped.
+ */
+simsheaf_status simsheaf_workers_destroy(struct simsheaf_workers *workers);
+
+/**
+ * Queues `job` for a thread of `member`, or with `SIMSHEAF_ANY_MEMBER` for the first that is free, and returns.
+ *
+ * A member takes its jobs in the order submitted. `user_data` is kept until the job has run. Unless `fence` is NULL, it
+ * completes with the job's status, message and running time.
+ */
+simsheaf_status simsheaf_workers_submit(struct simsheaf_workers *workers,
+                                        uint64_t member,
+                                        simsheaf_job job,
+                                        void *user_data,
+                                        struct simsheaf_fence *fence);
+
+/**
+ * Waits until no job is queued or running. A job cannot wait for its own pool.
+ *
+ * If jobs with no fence have failed since the last wait that finished, this returns the status and message of the
+ * first, once. Unless `failures` is NULL, `*failures` gets their number, which is 0 when the wait itself failed: that
+ * tells a job's `SIMSHEAF_ERROR_TIMEOUT` from the wait's.
+ */
+simsheaf_status simsheaf_workers_wait(struct simsheaf_workers *workers, uint64_t timeout_ns, uint64_t *failures);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -17,6 +17,8 @@ pub enum Kind {
     DeviceLost,
     Forked,
     Internal,
+    /// A caller's job failed, with this status of its own.
+    Job(i32),
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -130,21 +130,21 @@ pub(super) unsafe fn create<H: Handle>(
     status
 }
 
-/// The body of every destroy function. The object itself lives until the last call or object that uses it is done.
+/// Ends the handle. The object is returned, as dropping it may wait for its device and must not hold up the table.
+pub(super) fn remove<H: Handle>(name: &str, handle: *const H) -> Result<Arc<H::Object>> {
+    let mut table = TABLE.write();
+    let (index, object) = table.find(name, handle)?;
+    let slot = &mut table.slots[index];
+    slot.object = None;
+    // A slot whose generations are spent is retired, so a stale token can never come back to life.
+    if let Some(next) = slot.generation.checked_add(1) {
+        slot.generation = next;
+        table.free.push(index);
+    }
+    Ok(object)
+}
+
+/// The body of a destroy function. The object itself lives until the last call or object that uses it is done.
 pub(super) fn destroy<H: Handle>(name: &str, handle: *const H) -> simsheaf_status {
-    guard(|| {
-        let mut table = TABLE.write();
-        let (index, object) = table.find(name, handle)?;
-        let slot = &mut table.slots[index];
-        slot.object = None;
-        // A slot whose generations are spent is retired, so a stale token can never come back to life.
-        if let Some(next) = slot.generation.checked_add(1) {
-            slot.generation = next;
-            table.free.push(index);
-        }
-        // Dropping an object may wait for its device, which must not hold up other threads' look-ups.
-        drop(table);
-        drop(object);
-        Ok(())
-    })
+    guard(|| remove(name, handle).map(drop))
 }

@@ -50,6 +50,7 @@ pub(super) fn status_of(error: &Error) -> simsheaf_status {
         Kind::DeviceLost => SIMSHEAF_ERROR_DEVICE_LOST,
         Kind::Forked => SIMSHEAF_ERROR_FORKED,
         Kind::Internal => SIMSHEAF_ERROR_INTERNAL,
+        Kind::Job(status) => status,
     }
 }
 
@@ -59,6 +60,11 @@ pub(super) fn report(error: &Error) -> simsheaf_status {
     // The slot is gone if the host calls from a thread-exit destructor. The status still gets out.
     let _ = LAST_ERROR.try_with(|last| last.replace(message));
     status_of(error)
+}
+
+/// Takes this thread's last message, and leaves it with none.
+pub(super) fn take_last_error() -> CString {
+    LAST_ERROR.take()
 }
 
 /// The message of the calling thread's latest failure, or "" if it has had none. Never NULL.

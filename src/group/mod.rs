@@ -1,0 +1,10 @@
+//! Several accelerators, driven together.
+
+mod affinity;
+mod members;
+mod names;
+mod workers;
+
+pub use affinity::thread_id;
+pub use members::Group;
+pub use workers::Workers;
