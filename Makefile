@@ -58,7 +58,7 @@ host-tests: $(HOST_TESTS)
 
 $(BUILD)/examples/%: examples-c/%.c $(COMMON) $(wildcard examples-c/common/*.h) $(HEADER) | library
 	@mkdir -p $(@D)
-	$(COMPILE) -o $@ $< $(COMMON) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lsimsheaf -lm
+	$(COMPILE) -o $@ $< $(COMMON) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lsimsheaf -lpthread -lm
 
 # These load the library themselves.
 $(BUILD)/tests/%: tests/host/%.c $(wildcard tests/host/*.h) $(HEADER)

@@ -191,6 +191,15 @@ class OnCpu(ExampleCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertEqual(result.stdout, "query 0: row 42, cosine 1\nquery 1: row 43, cosine 1\n")
 
+    def test_pipeline(self) -> None:
+        expected = "16 batches of 256 queries: each found its own row\nfences: 2 made, 14 reused\n"
+        self.assertEqual(self.output("pipeline"), expected)
+
+    def test_multi_device(self) -> None:
+        answers, stats = self.output("multi_device").splitlines()
+        self.assertEqual(answers, "100 queries on 2 accelerators: the same answers as one index")
+        self.assertEqual(stats, "barrier waits: 2, transfers: 1, bytes: 25600")
+
     def test_search_matches_the_sift_ground_truth(self) -> None:
         files = [self.data(f"siftsmall/siftsmall_{part}.fvecs") for part in ("base", "query")]
         base, queries = (read_vecs(path, "f") for path in files)
