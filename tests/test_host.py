@@ -52,6 +52,9 @@ class Cpu(EveryBackend, unittest.TestCase):
     backend = "cpu"
     reload_rounds = 100
 
+    def test_a_pinned_thread_exits_in_a_forked_child(self):
+        self.check("fork_pinned")
+
 
 class Cuda(EveryBackend, unittest.TestCase):
     backend = "cuda"
