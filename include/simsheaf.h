@@ -1746,8 +1746,8 @@ simsheaf_status simsheaf_workers_destroy(struct simsheaf_workers *workers);
 /**
  * Queues `job` for a thread of `member`, or with `SIMSHEAF_ANY_MEMBER` for the first that is free, and returns.
  *
- * A member takes its jobs in the order submitted. `user_data` is kept until the job has run. Unless `fence` is NULL, it
- * completes with the job's status, message and running time.
+ * A member takes its jobs in the order submitted. `user_data` is kept until the job has run. Unless `fence` is NULL,
+ * it completes with the job's status, message and running time.
  */
 simsheaf_status simsheaf_workers_submit(struct simsheaf_workers *workers,
                                         uint64_t member,

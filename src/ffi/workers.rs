@@ -69,8 +69,8 @@ pub extern "C" fn simsheaf_workers_destroy(workers: *mut simsheaf_workers) -> si
 
 /// Queues `job` for a thread of `member`, or with `SIMSHEAF_ANY_MEMBER` for the first that is free, and returns.
 ///
-/// A member takes its jobs in the order submitted. `user_data` is kept until the job has run. Unless `fence` is NULL, it
-/// completes with the job's status, message and running time.
+/// A member takes its jobs in the order submitted. `user_data` is kept until the job has run. Unless `fence` is NULL,
+/// it completes with the job's status, message and running time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_workers_submit(
     workers: *mut simsheaf_workers,

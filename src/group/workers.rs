@@ -105,7 +105,7 @@ impl Workers {
         ensure!(
             threads_per_member <= MAX_THREADS / members,
             Limit,
-            "threads_per_member is {threads_per_member}, for {members} members; a pool has at most {MAX_THREADS} threads"
+            "threads_per_member is {threads_per_member}, for {members} members; expected at most {MAX_THREADS} in all"
         );
         let shared = Arc::new(Shared {
             affinity: affinity.clone(),
