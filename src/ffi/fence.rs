@@ -189,9 +189,10 @@ unsafe fn with_fences<T>(
 ) -> Result<T> {
     ensure!(count <= SIMSHEAF_MAX_WAIT_FENCES, Limit, "count is {count}; expected at most {SIMSHEAF_MAX_WAIT_FENCES}");
     ensure!(!fences.is_null() || count == 0, InvalidArgument, "fences is NULL; expected {count} handles");
-    // SAFETY: the caller's promise.
     let get = |place| {
-        handles::get::<simsheaf_fence>(&format!("fences[{place}]"), unsafe { fences.add(place).read_unaligned() })
+        // SAFETY: the caller's promise.
+        let fence = unsafe { fences.add(place).read_unaligned() };
+        handles::get::<simsheaf_fence>(&format!("fences[{place}]"), fence)
     };
     let held = (0..count as usize).map(get).collect::<Result<Vec<_>>>()?;
     body(&held.iter().map(|fence| &**fence).collect::<Vec<_>>())

@@ -7,7 +7,7 @@ mod monitor;
 mod semaphore;
 
 pub use barrier::Barrier;
-pub use event::{Event, Recording, Source};
+pub use event::{Event, Source};
 pub use fence::{Armed, Fence, FencePool, Progress};
 pub use monitor::{Deadline, Monitor};
 pub use semaphore::Semaphore;

@@ -15,18 +15,26 @@ macro_rules! cases {
     };
 }
 
+mod affinity;
+mod barriers;
 mod buffers;
 mod contract;
 mod devices;
+mod events;
+mod fences;
 mod graph_answers;
 mod graph_arguments;
 mod graph_random;
+mod groups;
 mod lifetimes;
 mod memory;
 mod search_answers;
 mod search_arguments;
 mod search_invariance;
 mod search_random;
+mod semaphores;
+mod transfers;
+mod workers;
 
 pub fn all() -> impl Iterator<Item = &'static Case> {
     let files = [
@@ -35,6 +43,14 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         contract::CASES,
         lifetimes::CASES,
         memory::CASES,
+        barriers::CASES,
+        events::CASES,
+        fences::CASES,
+        semaphores::CASES,
+        groups::CASES,
+        transfers::CASES,
+        affinity::CASES,
+        workers::CASES,
         search_arguments::CASES,
         search_answers::CASES,
         search_invariance::CASES,
