@@ -67,6 +67,9 @@ class Cuda(EveryBackend, unittest.TestCase):
     def test_raw_pointers(self):
         self.check("cuda_pointers")
 
+    def test_wrapped_streams(self):
+        self.check("cuda_streams")
+
 
 if __name__ == "__main__":
     unittest.main()

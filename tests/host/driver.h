@@ -16,6 +16,12 @@ static struct {
   int (*allocate)(uint64_t *address, size_t bytes);
   int (*upload)(uint64_t address, const void *data, size_t bytes);
   int (*download)(void *data, uint64_t address, size_t bytes);
+  int (*fill)(uint64_t address, unsigned char value, size_t bytes);
+  int (*copy_async)(uint64_t to, uint64_t from, size_t bytes, void *stream);
+  int (*stream_create)(void **stream, unsigned flags);
+  int (*stream_query)(void *stream);
+  int (*stream_synchronize)(void *stream);
+  int (*launch_host_function)(void *stream, void (*function)(void *), void *data);
 } cu;
 
 /* Gives device 0. */
@@ -33,6 +39,12 @@ static inline int load_driver(void) {
   find(driver, "cuMemAlloc_v2", &cu.allocate);
   find(driver, "cuMemcpyHtoD_v2", &cu.upload);
   find(driver, "cuMemcpyDtoH_v2", &cu.download);
+  find(driver, "cuMemsetD8_v2", &cu.fill);
+  find(driver, "cuMemcpyDtoDAsync_v2", &cu.copy_async);
+  find(driver, "cuStreamCreate", &cu.stream_create);
+  find(driver, "cuStreamQuery", &cu.stream_query);
+  find(driver, "cuStreamSynchronize", &cu.stream_synchronize);
+  find(driver, "cuLaunchHostFunc", &cu.launch_host_function);
   int device;
   if (cu.init(0) != 0 || cu.device_get(&device, 0) != 0) skip("the CUDA driver finds no device");
   return device;

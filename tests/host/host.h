@@ -18,11 +18,12 @@ enum { EXIT_SKIPPED = 77 };
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
 #define FUNCTIONS(X)                                                                                                \
-  X(accelerator_create) X(accelerator_destroy) X(accelerator_options_init)                                          \
+  X(accelerator_create) X(accelerator_destroy) X(accelerator_options_init) X(accelerator_warm_up)                   \
   X(buffer_copy) X(buffer_create) X(buffer_destroy) X(buffer_download) X(buffer_upload)                             \
   X(device_count) X(device_get_info) X(device_info_init) X(graph_create) X(graph_desc_init) X(graph_destroy)        \
   X(graph_evaluate) X(graph_outputs_init) X(index_add) X(index_create) X(index_destroy) X(index_search)             \
-  X(last_error) X(set_log_callback)
+  X(last_error) X(launch_init) X(set_log_callback)                                                                  \
+  X(stream_destroy) X(stream_get_cuda) X(stream_synchronize) X(stream_wrap_cuda)
 
 #define DECLARE(name) __typeof__(simsheaf_##name) *name;
 static struct {
