@@ -1,5 +1,5 @@
-// Passes over plain memory. Threads stride over the data; both are limited by memory bandwidth.
-#include "common.cuh"
+// Passes over plain memory. Threads stride over the data; all are limited by memory bandwidth.
+#include "stored.cuh"
 
 struct Copy2d {
     const u8 *from;
@@ -9,9 +9,16 @@ struct Copy2d {
 };
 
 struct FindNonFinite {
-    const u32 *values;
+    const void *values;
     u64 count;
     u64 *first;
+    Stored stored;
+};
+
+struct NarrowToF16 {
+    const float *from;
+    Half *to;
+    u64 count;
 };
 
 inline u64 thread_index() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
@@ -37,8 +44,16 @@ extern "C" __global__ void copy_rows(Copy2d op) {
 extern "C" __global__ void find_non_finite(FindNonFinite op) {
     constexpr u32 EXPONENT = 0x7f800000;
     u64 first = ~0ull;
+    with_stored(op.stored, op.values, [&](auto *values) {
 #pragma unroll 8
-    for (u64 index = thread_index(); index < op.count; index += thread_count())
-        if ((__ldg(op.values + index) & EXPONENT) == EXPONENT) first = min(first, index);
+        for (u64 index = thread_index(); index < op.count; index += thread_count())
+            if ((__float_as_uint(load_one(values + index)) & EXPONENT) == EXPONENT) first = min(first, index);
+    });
     if (first != ~0ull) atomicMin(op.first, first);
+}
+
+extern "C" __global__ void narrow_to_f16(NarrowToF16 op) {
+#pragma unroll 4
+    for (u64 index = thread_index(); index < op.count; index += thread_count())
+        op.to[index] = narrow_to_half(__ldg(op.from + index));
 }

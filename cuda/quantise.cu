@@ -16,10 +16,11 @@ inline double warp_max(double value) {
 struct Norms {
     double square = 0, centre_square = 0, along_centre = 0;
 
-    Norms(const float *values, const float *centre, u32 dim) {
+    template <class Value>
+    Norms(const Value *values, const float *centre, u32 dim) {
 #pragma unroll 8
         for (u32 i = threadIdx.x % 32; i < dim; i += 32) {
-            const double value = __ldg(values + i), middle = centre ? __ldg(centre + i) : 0.0f;
+            const double value = load_one(values + i), middle = centre ? __ldg(centre + i) : 0.0f;
             square += value * value, centre_square += middle * middle, along_centre += value * middle;
         }
         square = warp_sum(square), centre_square = warp_sum(centre_square), along_centre = warp_sum(along_centre);
@@ -30,13 +31,15 @@ struct Norms {
 };
 
 // The vector `factor * values - share * centre`, which is what gets rounded.
+template <class Value>
 struct Remainder {
-    const float *values, *centre;
+    const Value *values;
+    const float *centre;
     double factor, share;
     u32 dim;
     double peak = 0, square = 0, along_centre = 0, code_square = 0, error_square = 0;
 
-    double at(u32 i) const { return factor * __ldg(values + i) - share * __ldg(centre + i); }
+    double at(u32 i) const { return factor * load_one(values + i) - share * __ldg(centre + i); }
 
     void measure() {
 #pragma unroll 8
@@ -67,14 +70,13 @@ struct Remainder {
 
 inline u32 warp_index() { return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32; }
 
-extern "C" __global__ void quantise_rows(Quantise op) {
-    const auto [metric, dim, code_dim] = op.format;
-    if (warp_index() >= op.segment.count - op.start) return;
-    const u32 row = op.start + warp_index();
-    const float *values = op.segment.rows + u64(row) * dim;
+template <class Value>
+inline void quantise_row(const Quantise &op, const Value *rows, u32 row) {
+    const auto [metric, dim, code_dim, stored] = op.format;
+    const Value *values = rows + u64(row) * dim;
 
     const Norms norms(values, op.segment.centre, dim);
-    Remainder rest{values, op.segment.centre, norms.screen_factor(metric), 1, dim};
+    Remainder<Value> rest{values, op.segment.centre, norms.screen_factor(metric), 1, dim};
     rest.measure();
     const float scale = row_scale(rest.peak);
     rest.round(scale, op.segment.codes, row, code_dim);
@@ -83,9 +85,14 @@ extern "C" __global__ void quantise_rows(Quantise op) {
                                           rest.along_centre * norms.inverse_centre_norm());
 }
 
+extern "C" __global__ void quantise_rows(Quantise op) {
+    if (warp_index() >= op.segment.count - op.start) return;
+    with_stored(op.format.stored, op.segment.rows, [&](auto *rows) { quantise_row(op, rows, op.start + warp_index()); });
+}
+
 extern "C" __global__ void prepare_queries(Prepare op) {
     const Batch &batch = op.batch;
-    const auto [metric, dim, code_dim] = batch.format;
+    const auto [metric, dim, code_dim, stored] = batch.format;
     const u32 query = warp_index();
     if (query >= batch.count) return;
     const float *values = batch.queries + u64(query) * dim;
@@ -98,7 +105,7 @@ extern "C" __global__ void prepare_queries(Prepare op) {
     if (op.centre && state.mode == Mode::Screening) {
         const double factor = norms.screen_factor(metric), inverse = norms.inverse_centre_norm();
         const double alpha = is_distance(metric) ? 1 : factor * norms.along_centre * inverse;
-        Remainder rest{values, op.centre, factor, is_distance(metric) ? 1 : alpha * inverse, dim};
+        Remainder<float> rest{values, op.centre, factor, is_distance(metric) ? 1 : alpha * inverse, dim};
         rest.measure();
         const double scale = query_scale(metric, rest.peak, alpha);
         rest.round(scale, batch.codes, query, code_dim);

@@ -16,7 +16,7 @@ inline void score_rows(const Batch &batch, const Segment &segment, u32 query, Be
             const u32 end = min(count, start + BEST_SPARE), place = threadIdx.x % 32 / ROW_THREADS;
             for (u32 i = start + threadIdx.x / ROW_THREADS; i - place < end; i += blockDim.x / ROW_THREADS) {
                 const u32 row = row_at(min(i, end - 1));
-                const float merit = exact_merit(batch.format, values, square_norm, segment.rows + u64(row) * dim);
+                const float merit = exact_merit(batch.format, values, square_norm, segment.rows, row);
                 if (i < end && threadIdx.x % ROW_THREADS == 0) offer(pack_key(merit, segment.first_row + row));
             }
         });

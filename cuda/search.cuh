@@ -1,6 +1,6 @@
 // The search's operations, as src/backend/search_ops.rs describes them, with its keys and the layout of its codes.
 #pragma once
-#include "common.cuh"
+#include "stored.cuh"
 
 enum class Metric : u32 { Cosine, Dot, L2, SqL2 };
 enum class Mode : u32 { Screening, Overflowed, Invalid };
@@ -25,7 +25,8 @@ struct QueryState {
 };
 
 struct Segment {
-    const float *rows, *centre;
+    const void *rows;
+    const float *centre;
     i8 *codes;
     RowTerms *terms;
     u32 first_row, count;
@@ -34,6 +35,7 @@ struct Segment {
 struct Format {
     Metric metric;
     u32 dim, code_dim;
+    Stored stored;
 };
 
 struct Batch {
@@ -55,7 +57,7 @@ struct Rescore { Batch batch; Segment segment; bool settle; };
 struct Scan { Batch batch; Segment segment; bool all; };
 struct Select { Batch batch; float *scores; i64 *ids; u64 slots; };
 
-static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 56 && sizeof(Prepare) == 112 && sizeof(Screen) == 152);
+static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 64 && sizeof(Prepare) == 112 && sizeof(Screen) == 152);
 static_assert(sizeof(Rescore) == 144 && sizeof(Scan) == 144 && sizeof(Select) == 120);
 
 inline float infinity() { return __int_as_float(0x7f800000); }

@@ -82,6 +82,11 @@
 #define SIMSHEAF_DTYPE_U64 5
 
 /**
+ * IEEE 754 binary16. This version takes it only as an index's storage.
+ */
+#define SIMSHEAF_DTYPE_F16 6
+
+/**
  * As `row_stride`: each row starts where the one before it ends.
  */
 #define SIMSHEAF_PACKED 18446744073709551615ull
@@ -266,6 +271,21 @@
 #define SIMSHEAF_POWER_LOW 1
 
 /**
+ * The defaults.
+ */
+#define SIMSHEAF_PRESET_DEFAULT 0
+
+/**
+ * The defaults, with a pool of 1 GiB.
+ */
+#define SIMSHEAF_PRESET_PERFORMANCE 1
+
+/**
+ * The defaults, with a pool of 256 MiB and indexes that store their rows as F16.
+ */
+#define SIMSHEAF_PRESET_LOW_MEMORY 2
+
+/**
  * One device of one backend. Buffers, indexes and graphs are made on it and keep it alive.
  */
 typedef struct simsheaf_accelerator simsheaf_accelerator;
@@ -445,7 +465,7 @@ typedef struct simsheaf_accelerator_options {
    */
   uint32_t power;
   /**
-   * The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise. Default F32.
+   * The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise: F32, the default, or F16.
    */
   uint32_t storage;
   /**
@@ -854,7 +874,7 @@ typedef struct simsheaf_group_stats {
 } simsheaf_group_stats;
 
 /**
- * How an index stores its rows. No option changes a search's results.
+ * How an index stores its rows. A search is exact over the stored values, so only `storage` can change its results.
  */
 typedef struct simsheaf_index_options {
   /**
@@ -862,7 +882,8 @@ typedef struct simsheaf_index_options {
    */
   uint64_t struct_size;
   /**
-   * The `SIMSHEAF_DTYPE_*` that rows are stored in. Default `SIMSHEAF_STORAGE_AUTO`.
+   * The `SIMSHEAF_DTYPE_*` that rows are stored in: F32, or F16, which takes half the memory and rounds each value to
+   * nearest even. Default `SIMSHEAF_STORAGE_AUTO`.
    */
   uint32_t storage;
   /**
@@ -899,6 +920,14 @@ typedef struct simsheaf_index_info {
    * Its `SIMSHEAF_SCREEN_*`, never AUTO.
    */
   uint32_t screen;
+  /**
+   * The `SIMSHEAF_DTYPE_*` that its rows are stored in.
+   */
+  uint32_t storage;
+  /**
+   * Zero.
+   */
+  uint32_t reserved;
 } simsheaf_index_info;
 
 /**
@@ -1565,8 +1594,9 @@ simsheaf_status simsheaf_index_get_info(const struct simsheaf_index *index, stru
 /**
  * Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
  *
- * Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN
- * or an infinity is refused, and the message names it. With a stream, it waits for that stream and returns when done.
+ * Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN,
+ * an infinity or a value that overflows the storage type is refused, and the message names it. With a stream, it
+ * waits for that stream and returns when done.
  */
 simsheaf_status simsheaf_index_add(struct simsheaf_index *index,
                                    const struct simsheaf_array *rows,
@@ -1614,6 +1644,13 @@ simsheaf_status simsheaf_maps_init(struct simsheaf_maps *maps, uint64_t size);
  * Fills `options`, of `size` bytes, with the defaults.
  */
 simsheaf_status simsheaf_accelerator_options_init(struct simsheaf_accelerator_options *options, uint64_t size);
+
+/**
+ * Fills `options`, of `size` bytes, as `preset` (a `SIMSHEAF_PRESET_*`) says. It takes the place of `_init`.
+ */
+simsheaf_status simsheaf_accelerator_options_preset(struct simsheaf_accelerator_options *options,
+                                                    uint64_t size,
+                                                    uint32_t preset);
 
 /**
  * Allocates `bytes` (at least 1) of pinned host memory, filled with zeros. On the CPU it is ordinary memory.

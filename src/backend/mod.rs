@@ -13,6 +13,7 @@ use std::time::Duration;
 use rayon::ThreadPool;
 
 use crate::core::error::{Result, ensure, error};
+use crate::core::stored::Stored;
 
 pub const MAX_DIM: usize = 1 << 24;
 /// A row's number is half of a 64-bit key.
@@ -235,11 +236,18 @@ pub enum Op {
         to: Ptr,
         bytes: usize,
     },
-    /// Lowers the u64 at `first` to the index of the first of `count` f32 `values` that is NaN or infinite, if any is.
+    /// Lowers the u64 at `first` to the index of the first of `count` `values` that is NaN or infinite, if any is.
     FindNonFinite {
         values: Ptr,
         count: usize,
         first: Ptr,
+        stored: Stored,
+    },
+    /// Rounds `count` f32 to the nearest f16, ties to even. What is too large becomes an infinity.
+    NarrowToF16 {
+        from: Ptr,
+        to: Ptr,
+        count: usize,
     },
     Quantise(search_ops::Quantise),
     Prepare(search_ops::Prepare),

@@ -6,6 +6,7 @@ use super::Ptr;
 use crate::core::bound::QueryFrame;
 use crate::core::key::Key;
 use crate::core::metric::Metric;
+use crate::core::stored::Stored;
 
 /// The screen takes rows a tile at a time. Codes and terms are allocated for whole tiles.
 pub const TILE_ROWS: usize = 128;
@@ -31,7 +32,7 @@ pub struct SearchShape {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Segment {
-    /// `count × dim` finite f32, packed.
+    /// `count × dim` finite values of the format's stored type, packed.
     pub rows: Ptr,
     /// `dim` finite f32: `μ` of [`crate::core::bound`].
     pub centre: Ptr,
@@ -52,6 +53,14 @@ pub struct Format {
     pub dim: u32,
     /// `dim`, padded to `code_align`.
     pub code_dim: u32,
+    pub stored: Stored,
+}
+
+impl Format {
+    /// The size of a stored row.
+    pub fn row_bytes(self) -> usize {
+        self.dim as usize * self.stored.dtype().bytes()
+    }
 }
 
 /// A batch of queries, and their scratch.

@@ -3,6 +3,8 @@
 //! Element `i` adds its term to lane `i % LANES`, in order of `i`, in f64. The lanes are folded by halves, and
 //! [`Metric::finish`] rounds once to f32. `cuda/score.cuh` is the same sequence.
 
+use super::stored::Value;
+
 pub const LANES: usize = 32;
 
 /// The discriminants are shared with `cuda/search.cuh`.
@@ -28,7 +30,7 @@ impl Metric {
 
     /// The score of `row` for `query`. `query_square` is [`square_norm`] of the query.
     #[inline(always)]
-    pub fn score(self, query: &[f32], query_square: f64, row: &[f32]) -> f32 {
+    pub fn score(self, query: &[f32], query_square: f64, row: &[impl Value]) -> f32 {
         match self {
             Self::Cosine => self.finish(sum(query, row, product), query_square * square_norm(row)),
             Self::Dot => self.finish(sum(query, row, product), 0.0),
@@ -56,7 +58,7 @@ impl Metric {
 }
 
 #[inline(always)]
-pub fn square_norm(vector: &[f32]) -> f64 {
+pub fn square_norm(vector: &[impl Value]) -> f64 {
     // Seeing the same slice twice, the compiler gives up on vectorising the sum.
     sum(vector, std::hint::black_box(vector), product)
 }
@@ -68,22 +70,22 @@ fn product(q: f64, x: f64) -> f64 {
 
 /// The canonical sum of `term` over the pairs of elements.
 #[inline(always)]
-pub fn sum(left: &[f32], right: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+pub fn sum<L: Value, R: Value>(left: &[L], right: &[R], term: impl Fn(f64, f64) -> f64) -> f64 {
     let mut lanes = [0.0; LANES];
     let (left_blocks, left_tail) = left.as_chunks::<LANES>();
     let (right_blocks, right_tail) = right.as_chunks::<LANES>();
     for (a, b) in left_blocks.iter().zip(right_blocks) {
         for lane in 0..LANES {
-            lanes[lane] += term(a[lane].into(), b[lane].into());
+            lanes[lane] += term(a[lane].widen(), b[lane].widen());
         }
     }
     if !left_tail.is_empty() {
         // A term of two zeros is zero, so padding changes nothing, and it keeps the lanes in registers.
-        let (mut a, mut b) = ([0.0f32; LANES], [0.0f32; LANES]);
+        let (mut a, mut b) = ([L::zeroed(); LANES], [R::zeroed(); LANES]);
         a[..left_tail.len()].copy_from_slice(left_tail);
         b[..right_tail.len()].copy_from_slice(right_tail);
         for lane in 0..LANES {
-            lanes[lane] += term(a[lane].into(), b[lane].into());
+            lanes[lane] += term(a[lane].widen(), b[lane].widen());
         }
     }
     let half: [f64; 16] = std::array::from_fn(|lane| lanes[lane] + lanes[lane + 16]);

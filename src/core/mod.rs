@@ -6,4 +6,5 @@ pub mod dtype;
 pub mod error;
 pub mod key;
 pub mod metric;
+pub mod stored;
 pub mod thread;

@@ -29,17 +29,20 @@ pub const SIMSHEAF_DTYPE_I64: u32 = 3;
 pub const SIMSHEAF_DTYPE_U32: u32 = 4;
 /// `uint64_t`.
 pub const SIMSHEAF_DTYPE_U64: u32 = 5;
+/// IEEE 754 binary16. This version takes it only as an index's storage.
+pub const SIMSHEAF_DTYPE_F16: u32 = 6;
 
 /// As `row_stride`: each row starts where the one before it ends.
 pub const SIMSHEAF_PACKED: u64 = 0xffff_ffff_ffff_ffff;
 
-pub(super) const DTYPES: [(u32, Dtype); 6] = [
+pub(super) const DTYPES: [(u32, Dtype); 7] = [
     (SIMSHEAF_DTYPE_F32, Dtype::F32),
     (SIMSHEAF_DTYPE_F64, Dtype::F64),
     (SIMSHEAF_DTYPE_I32, Dtype::I32),
     (SIMSHEAF_DTYPE_I64, Dtype::I64),
     (SIMSHEAF_DTYPE_U32, Dtype::U32),
     (SIMSHEAF_DTYPE_U64, Dtype::U64),
+    (SIMSHEAF_DTYPE_F16, Dtype::F16),
 ];
 
 /// A row-major matrix, as an input or an output, on the host or the device. It needs no alignment.

@@ -64,13 +64,14 @@ pub(super) const SCREENS: [(u32, Option<Screen>); 3] = [
     (SIMSHEAF_SCREEN_INT8, Some(Screen::Int8)),
 ];
 
-/// How an index stores its rows. No option changes a search's results.
+/// How an index stores its rows. A search is exact over the stored values, so only `storage` can change its results.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct simsheaf_index_options {
     /// The size of this struct in bytes.
     pub struct_size: u64,
-    /// The `SIMSHEAF_DTYPE_*` that rows are stored in. Default `SIMSHEAF_STORAGE_AUTO`.
+    /// The `SIMSHEAF_DTYPE_*` that rows are stored in: F32, or F16, which takes half the memory and rounds each value to
+    /// nearest even. Default `SIMSHEAF_STORAGE_AUTO`.
     pub storage: u32,
     /// A `SIMSHEAF_SCREEN_*`. Default AUTO.
     pub screen: u32,
@@ -92,6 +93,10 @@ pub struct simsheaf_index_info {
     pub metric: u32,
     /// Its `SIMSHEAF_SCREEN_*`, never AUTO.
     pub screen: u32,
+    /// The `SIMSHEAF_DTYPE_*` that its rows are stored in.
+    pub storage: u32,
+    /// Zero.
+    pub reserved: u32,
 }
 
 /// How one search runs.
@@ -206,6 +211,8 @@ pub unsafe extern "C" fn simsheaf_index_get_info(
             memory_bytes: summary.memory_bytes as u64,
             metric: encode(summary.metric, &METRICS),
             screen: encode(Some(summary.screen), &SCREENS),
+            storage: encode(summary.storage, &array::DTYPES),
+            reserved: 0,
         };
         // SAFETY: the C contract.
         unsafe { structs::write("info", info, &value) }
@@ -214,8 +221,9 @@ pub unsafe extern "C" fn simsheaf_index_get_info(
 
 /// Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
 ///
-/// Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN
-/// or an infinity is refused, and the message names it. With a stream, it waits for that stream and returns when done.
+/// Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN,
+/// an infinity or a value that overflows the storage type is refused, and the message names it. With a stream, it
+/// waits for that stream and returns when done.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_index_add(
     index: *mut simsheaf_index,

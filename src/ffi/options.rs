@@ -1,8 +1,9 @@
 //! An accelerator's options.
 
-use super::array::{DTYPES, SIMSHEAF_DTYPE_F32};
+use super::array::{DTYPES, SIMSHEAF_DTYPE_F16, SIMSHEAF_DTYPE_F32};
 use super::barrier::SIMSHEAF_FOREVER;
 use super::device::{BACKENDS, SIMSHEAF_BACKEND_AUTO};
+use super::guard::guard_pure;
 use super::index::{SCREENS, SIMSHEAF_SCREEN_AUTO};
 use super::status::simsheaf_status;
 use super::structs::{self, Versioned, check_flags, decode, encode};
@@ -18,6 +19,13 @@ pub const SIMSHEAF_ALLOW_ALL: u64 = 0xffff_ffff_ffff_ffff;
 pub const SIMSHEAF_POWER_HIGH: u32 = 0;
 /// Less power: half the threads by default, and a blocking call on a GPU sleeps while it waits.
 pub const SIMSHEAF_POWER_LOW: u32 = 1;
+
+/// The defaults.
+pub const SIMSHEAF_PRESET_DEFAULT: u32 = 0;
+/// The defaults, with a pool of 1 GiB.
+pub const SIMSHEAF_PRESET_PERFORMANCE: u32 = 1;
+/// The defaults, with a pool of 256 MiB and indexes that store their rows as F16.
+pub const SIMSHEAF_PRESET_LOW_MEMORY: u32 = 2;
 
 const POWERS: [(u32, Power); 2] = [(SIMSHEAF_POWER_HIGH, Power::High), (SIMSHEAF_POWER_LOW, Power::Low)];
 
@@ -54,7 +62,7 @@ pub struct simsheaf_accelerator_options {
     pub tensor_cores: u32,
     /// A `SIMSHEAF_POWER_*`. Default HIGH.
     pub power: u32,
-    /// The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise. Default F32.
+    /// The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise: F32, the default, or F16.
     pub storage: u32,
     /// The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise. Default AUTO.
     pub screen: u32,
@@ -144,4 +152,23 @@ pub unsafe extern "C" fn simsheaf_accelerator_options_init(
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe { structs::init("options", options, size) }
+}
+
+/// Fills `options`, of `size` bytes, as `preset` (a `SIMSHEAF_PRESET_*`) says. It takes the place of `_init`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn simsheaf_accelerator_options_preset(
+    options: *mut simsheaf_accelerator_options,
+    size: u64,
+    preset: u32,
+) -> simsheaf_status {
+    let usual = simsheaf_accelerator_options::DEFAULT;
+    let performance = simsheaf_accelerator_options { pool_bytes: 1 << 30, ..usual };
+    let low_memory = simsheaf_accelerator_options { pool_bytes: 256 << 20, storage: SIMSHEAF_DTYPE_F16, ..usual };
+    let presets = [
+        (SIMSHEAF_PRESET_DEFAULT, usual),
+        (SIMSHEAF_PRESET_PERFORMANCE, performance),
+        (SIMSHEAF_PRESET_LOW_MEMORY, low_memory),
+    ];
+    // SAFETY: the C contract.
+    guard_pure(|| unsafe { structs::init_to("options", options, size, &decode("preset", preset, "PRESET", &presets)?) })
 }

@@ -77,12 +77,17 @@ pub(super) unsafe fn write<T: Versioned>(name: &str, pointer: *mut T, value: &T)
 /// # Safety
 /// `pointer` is null or writable for `size` bytes.
 pub(super) unsafe fn init<T: Versioned>(name: &str, pointer: *mut T, size: u64) -> simsheaf_status {
-    guard_pure(|| {
-        ensure!(!pointer.is_null(), InvalidArgument, "{name} is NULL; expected a struct to fill");
-        // SAFETY: the caller's promise.
-        unsafe { fill(pointer, check_size(name, size)?, &T::DEFAULT) };
-        Ok(())
-    })
+    // SAFETY: the caller's promise.
+    guard_pure(|| unsafe { init_to(name, pointer, size, &T::DEFAULT) })
+}
+
+/// # Safety
+/// As [`init`].
+pub(super) unsafe fn init_to<T: Versioned>(name: &str, pointer: *mut T, size: u64, value: &T) -> Result<()> {
+    ensure!(!pointer.is_null(), InvalidArgument, "{name} is NULL; expected a struct to fill");
+    // SAFETY: the caller's promise.
+    unsafe { fill(pointer, check_size(name, size)?, value) };
+    Ok(())
 }
 
 /// # Safety

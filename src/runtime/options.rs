@@ -3,6 +3,7 @@
 use crate::backend::{Backend, DeviceInfo};
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
+use crate::core::stored::Stored;
 
 const MAX_THREADS: usize = 1024;
 /// Enough to fill the bus when copying to and from staging.
@@ -69,7 +70,7 @@ impl Options {
         for (name, value) in [("stream_count", self.stream_count), ("batch_queries", self.batch_queries)] {
             ensure!(value != Some(0), InvalidArgument, "options.{name} is 0; expected at least 1");
         }
-        self.storage.check_storage().map_err(|error| error.at("options.storage"))?;
+        Stored::of(self.storage).map_err(|error| error.at("options.storage"))?;
         if let Some(bytes) = self.max_buffer_bytes {
             let valid = bytes >= LEAST_BUFFER_LIMIT;
             ensure!(

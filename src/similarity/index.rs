@@ -12,6 +12,7 @@ use crate::core::bound;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
 use crate::core::metric::Metric;
+use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Array, Launch, Screen};
 
 /// Below this, neighbours lie closer together than int8 can tell apart, and the codes outweigh the rows.
@@ -33,6 +34,7 @@ pub struct Summary {
     pub memory_bytes: usize,
     pub metric: Metric,
     pub screen: Screen,
+    pub storage: Dtype,
 }
 
 impl Index {
@@ -47,18 +49,18 @@ impl Index {
         ensure!(dim > 0, InvalidArgument, "dim is 0; expected at least 1");
         ensure!(dim <= MAX_DIM, Limit, "dim is {dim}; the limit is {MAX_DIM}");
         let dtype = dtype.unwrap_or(accelerator.settings().storage);
-        dtype.check_storage().map_err(|error| error.at("options.storage"))?;
+        let stored = Stored::of(dtype).map_err(|error| error.at("options.storage"))?;
         let max_block = accelerator.settings().max_buffer_bytes;
         let code_dim = dim.next_multiple_of(accelerator.device().search_shape().code_align);
-        let mut storage =
-            Storage { format: Format { metric, dim: dim as u32, code_dim: code_dim as u32 }, screened: true };
+        let format = Format { metric, dim: dim as u32, code_dim: code_dim as u32, stored };
+        let mut storage = Storage { format, screened: true, max_block };
         storage.screened = match screen.or(accelerator.settings().screen) {
             Some(screen) => screen == Screen::Int8,
-            None => (LEAST_SCREENED_DIM..=bound::MAX_DIM).contains(&dim) && storage.max_rows(max_block) > 0,
+            None => (LEAST_SCREENED_DIM..=bound::MAX_DIM).contains(&dim) && storage.max_rows() > 0,
         };
         let screenable = !storage.screened || dim <= bound::MAX_DIM;
         ensure!(screenable, Unsupported, "dim is {dim}; the int8 screen takes at most {}", bound::MAX_DIM);
-        let segment_rows = storage.max_rows(max_block);
+        let segment_rows = storage.max_rows();
         ensure!(segment_rows > 0, Limit, "dim is {dim}; such rows do not fit in max_buffer_bytes, {max_block}");
         Ok(Arc::new(Self { storage, segment_rows, segments: Mutex::default(), writer: Mutex::default(), accelerator }))
     }
@@ -80,6 +82,7 @@ impl Index {
             memory_bytes: segments.iter().map(Segment::memory_bytes).sum(),
             metric: self.storage.format.metric,
             screen: if self.storage.screened { Screen::Int8 } else { Screen::None },
+            storage: self.storage.format.stored.dtype(),
         }
     }
 
@@ -104,7 +107,7 @@ impl Index {
             "rows has {adding} rows and the index {count}; the limit is {MAX_ROWS}"
         );
         let limit = self.accelerator.settings().memory_limit;
-        let bytes = (count + adding) * self.storage.row_bytes();
+        let bytes = (count + adding) * self.storage.format.row_bytes();
         ensure!(
             bytes <= limit,
             OutOfMemory,

@@ -25,6 +25,7 @@ use super::host_queue::HostQueue;
 use super::search_ops::SearchShape;
 use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Space};
 use crate::core::error::{Result, error};
+use crate::core::stored::with_stored;
 
 const SCRATCH_BYTES: usize = 128 << 20;
 
@@ -72,12 +73,15 @@ impl Cpu {
                 Op::Fill { to, bytes, value } => copy::fill(self, to, bytes, value),
                 Op::Copy(ref op) => copy::strided(self, op),
                 Op::Upload { from, to, bytes } | Op::Download { from, to, bytes } => copy::flat(self, from, to, bytes),
-                Op::FindNonFinite { values, count, first } => copy::find_non_finite(self, values, count, first),
-                Op::Quantise(ref op) => quantise::rows(self, op),
+                Op::FindNonFinite { values, count, first, stored } => {
+                    with_stored!(stored, V => copy::find_non_finite::<V>(self, values, count, first));
+                }
+                Op::NarrowToF16 { from, to, count } => copy::narrow_to_f16(self, from, to, count),
+                Op::Quantise(ref op) => with_stored!(op.format.stored, V => quantise::rows::<V>(self, op)),
                 Op::Prepare(ref op) => quantise::queries(self, op),
                 Op::Screen(ref op) => screen::run(self, op)?,
-                Op::Rescore(ref op) => rescore::run(self, op),
-                Op::Scan(ref op) => scan::run(self, op)?,
+                Op::Rescore(ref op) => with_stored!(op.batch.format.stored, V => rescore::run::<V>(self, op)),
+                Op::Scan(ref op) => with_stored!(op.batch.format.stored, V => scan::run::<V>(self, op))?,
                 Op::Select(ref op) => select::run(self, op),
                 Op::EdgePass(ref op) => edges::pass(op, &self.threads),
                 Op::Sum { values, count, total } => edges::sum(values, count, total),

@@ -14,6 +14,7 @@ use crate::backend::Ptr;
 use crate::backend::search_ops::{Batch, Prepare, Quantise, QueryState, TILE_ROWS};
 use crate::core::bound::{self, QueryFrame, QueryTerms};
 use crate::core::metric::{self, Metric};
+use crate::core::stored::Value;
 
 /// Sums run in this many lanes, so that they vectorise.
 const LANES: usize = 16;
@@ -22,7 +23,7 @@ const ELEMENT_WORK: usize = 12;
 
 /// # Safety
 /// `op` is as its description says.
-pub unsafe fn rows(cpu: &Cpu, op: &Quantise) {
+pub unsafe fn rows<V: Value>(cpu: &Cpu, op: &Quantise) {
     let (start, end, dim) = (op.start as usize, op.segment.count as usize, op.format.dim as usize);
     // SAFETY: a segment that has codes has a centre, which never changes.
     let centre = unsafe { Centre::at(op.segment.centre, dim) };
@@ -34,7 +35,7 @@ pub unsafe fn rows(cpu: &Cpu, op: &Quantise) {
             || {
                 for row in rows {
                     // SAFETY: the row is in the segment, no other task has it, and no search reads it yet.
-                    unsafe { quantise_row(op, &centre, cpu.kernels.strip_rows(), row) };
+                    unsafe { quantise_row::<V>(op, &centre, cpu.kernels.strip_rows(), row) };
                 }
             },
         );
@@ -42,10 +43,10 @@ pub unsafe fn rows(cpu: &Cpu, op: &Quantise) {
 }
 
 #[inline(always)]
-unsafe fn quantise_row(op: &Quantise, centre: &Centre, strip_rows: usize, row: usize) {
+unsafe fn quantise_row<V: Value>(op: &Quantise, centre: &Centre, strip_rows: usize, row: usize) {
     let metric = op.format.metric;
     // SAFETY: the caller's row is in the segment.
-    let values = unsafe { slice(op.segment.rows, row, op.format.dim as usize) };
+    let values = unsafe { slice::<V>(op.segment.rows, row, op.format.dim as usize) };
     let factor = if metric == Metric::Cosine { metric.screen_factor(metric::square_norm(values)) } else { 1.0 };
     let rest = Rest { values, factor, centre: centre.values, weight: 1.0 };
     let size = rest.measure();
@@ -90,8 +91,9 @@ pub unsafe fn queries(cpu: &Cpu, op: &Prepare) {
 unsafe fn prepare_query(batch: &Batch, query: usize, fresh: bool, centre: Option<&Centre>, levels: f64) {
     let metric = batch.format.metric;
     // SAFETY: the query is the caller's alone.
-    let (values, state) =
-        unsafe { (slice(batch.queries, query, batch.format.dim as usize), &mut *layout::query_state(batch, query)) };
+    let (values, state) = unsafe {
+        (slice::<f32>(batch.queries, query, batch.format.dim as usize), &mut *layout::query_state(batch, query))
+    };
     if fresh {
         // Squares of finite f32 cannot overflow in f64, so the norm shows whether all the values are finite.
         let square_norm = metric::square_norm(values);
@@ -137,15 +139,15 @@ struct Centre<'a> {
 impl Centre<'_> {
     unsafe fn at(place: Ptr, dim: usize) -> Self {
         // SAFETY: the caller has `dim` values there.
-        let values = unsafe { slice(place, 0, dim) };
+        let values = unsafe { slice::<f32>(place, 0, dim) };
         let norm = metric::square_norm(values).sqrt();
         Self { values, norm, inverse_norm: if norm > 0.0 { norm.recip() } else { 0.0 } }
     }
 }
 
 /// `factor × values − weight × centre`: the bound's `x′` or `q′`.
-struct Rest<'a> {
-    values: &'a [f32],
+struct Rest<'a, V> {
+    values: &'a [V],
     factor: f64,
     centre: &'a [f32],
     weight: f64,
@@ -171,7 +173,7 @@ struct Rounded {
     error_square: f64,
 }
 
-impl Rest<'_> {
+impl<V: Value> Rest<'_, V> {
     /// Calls `visit` with each block's start, its elements and the centre's. The last is padded with zeros.
     #[inline(always)]
     fn for_each_block(&self, mut visit: impl FnMut(usize, &[f64; LANES], &[f32; LANES])) {
@@ -186,10 +188,10 @@ impl Rest<'_> {
     }
 
     #[inline(always)]
-    fn block(&self, values: &[f32; LANES], centre: &[f32; LANES]) -> [f64; LANES] {
+    fn block(&self, values: &[V; LANES], centre: &[f32; LANES]) -> [f64; LANES] {
         let mut rest = [0.0; LANES];
         for lane in 0..LANES {
-            rest[lane] = self.factor * f64::from(values[lane]) - self.weight * f64::from(centre[lane]);
+            rest[lane] = self.factor * values[lane].widen() - self.weight * f64::from(centre[lane]);
         }
         rest
     }
@@ -253,8 +255,8 @@ impl Codes {
 }
 
 #[inline(always)]
-fn padded(tail: &[f32]) -> [f32; LANES] {
-    let mut block = [0.0; LANES];
+fn padded<V: Value>(tail: &[V]) -> [V; LANES] {
+    let mut block = [V::zeroed(); LANES];
     block[..tail.len()].copy_from_slice(tail);
     block
 }

@@ -10,6 +10,7 @@ use super::layout::{self, item, slice, slice_mut};
 use crate::backend::search_ops::{QueryState, Rescore};
 use crate::core::bound;
 use crate::core::key::{self, Key};
+use crate::core::stored::Value;
 
 /// How many bytes of rows are kept on their way from memory.
 const AHEAD_BYTES: usize = 2048;
@@ -18,7 +19,7 @@ const CANDIDATE_WORK: usize = 64;
 
 /// # Safety
 /// `op` is as its description says.
-pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
+pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Rescore) {
     let batch = &op.batch;
     // SAFETY: every query has a state, and nothing writes them until the tasks start.
     let states = unsafe { slice::<QueryState>(batch.states, 0, batch.count as usize) };
@@ -28,12 +29,12 @@ pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
     cpu.split(batch.count as usize, work, |queries| {
         for query in queries {
             // SAFETY: the query is in the batch, and no other task has it.
-            unsafe { rescore_query(cpu, op, query) };
+            unsafe { rescore_query::<V>(cpu, op, query) };
         }
     });
 }
 
-unsafe fn rescore_query(cpu: &Cpu, op: &Rescore, query: usize) {
+unsafe fn rescore_query<V: Value>(cpu: &Cpu, op: &Rescore, query: usize) {
     let batch = &op.batch;
     // SAFETY: the query is the caller's alone, and a batch that is screened has terms and candidates.
     let (mut best, terms, room) = unsafe {
@@ -58,7 +59,7 @@ unsafe fn rescore_query(cpu: &Cpu, op: &Rescore, query: usize) {
             bring_forward(&mut room[..count], chosen);
         }
         // SAFETY: candidates are rows of the segment.
-        unsafe { score(cpu, op, query, &room[..chosen], &mut best) };
+        unsafe { score::<V>(cpu, op, query, &room[..chosen], &mut best) };
         best.trim();
         terms.floor = bound::floor(batch.format.metric, &best.state.frame, best.state.threshold);
         count = keep_reaching(&mut room[..count], chosen, terms.floor);
@@ -82,9 +83,9 @@ fn keep_reaching(candidates: &mut [Key], start: usize, floor: f32) -> usize {
     kept
 }
 
-unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, candidates: &[Key], best: &mut Best) {
+unsafe fn score<V: Value>(cpu: &Cpu, op: &Rescore, query: usize, candidates: &[Key], best: &mut Best) {
     let (metric, dim) = (op.batch.format.metric, op.batch.format.dim as usize);
-    let row_bytes = dim * size_of::<f32>();
+    let row_bytes = dim * size_of::<V>();
     let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
     let fetch = |candidate: &Key| {
         let row = item::<u8>(op.segment.rows, key::row(*candidate) as usize * row_bytes);
@@ -104,7 +105,7 @@ unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, candidates: &[Key], best:
                 }
                 let row = key::row(candidate);
                 // SAFETY: the caller's candidates are rows of the segment.
-                let stored = unsafe { slice(op.segment.rows, row as usize, dim) };
+                let stored = unsafe { slice::<V>(op.segment.rows, row as usize, dim) };
                 let score = metric.score(values, best.state.square_norm, stored);
                 best.offer(key::of_score(metric, score, op.segment.first_row + row));
             }

@@ -17,6 +17,7 @@ use crate::backend::search_ops::{QueryState, Scan};
 use crate::core::alloc;
 use crate::core::error::Result;
 use crate::core::key;
+use crate::core::stored::Value;
 
 const BLOCK_BYTES: usize = 16 << 10;
 const MAX_BLOCK_ROWS: usize = 128;
@@ -33,7 +34,7 @@ struct Target<'a> {
 
 /// # Safety
 /// `op` is as its description says.
-pub unsafe fn run(cpu: &Cpu, op: &Scan) -> Result<()> {
+pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Scan) -> Result<()> {
     let (batch, dim, rows) = (&op.batch, op.batch.format.dim as usize, op.segment.count as usize);
     let mut targets = Vec::new();
     for query in 0..batch.count as usize {
@@ -58,7 +59,7 @@ pub unsafe fn run(cpu: &Cpu, op: &Scan) -> Result<()> {
         cpu.kernels.vectorised(
             #[inline(always)]
             // SAFETY: the piece lies within the segment's count.
-            || unsafe { scan(op, group, piece(task / groups, length, rows)) },
+            || unsafe { scan::<V>(op, group, piece(task / groups, length, rows)) },
         );
     });
     cpu.split(targets.len(), batch.k as usize * 128, |part| {
@@ -68,9 +69,9 @@ pub unsafe fn run(cpu: &Cpu, op: &Scan) -> Result<()> {
 }
 
 #[inline(always)]
-unsafe fn scan(op: &Scan, group: &[Target], rows: Range<usize>) {
+unsafe fn scan<V: Value>(op: &Scan, group: &[Target], rows: Range<usize>) {
     let (metric, dim) = (op.batch.format.metric, op.batch.format.dim as usize);
-    let block_rows = (BLOCK_BYTES / (dim * size_of::<f32>())).clamp(1, MAX_BLOCK_ROWS);
+    let block_rows = (BLOCK_BYTES / (dim * size_of::<V>())).clamp(1, MAX_BLOCK_ROWS);
     let mut keys = [key::EMPTY; MAX_BLOCK_ROWS];
     for start in rows.clone().step_by(block_rows) {
         for target in group {
@@ -78,7 +79,7 @@ unsafe fn scan(op: &Scan, group: &[Target], rows: Range<usize>) {
             let mut kept = 0;
             for row in start..rows.end.min(start + block_rows) {
                 // SAFETY: the caller's rows are in the segment.
-                let stored = unsafe { slice(op.segment.rows, row, dim) };
+                let stored = unsafe { slice::<V>(op.segment.rows, row, dim) };
                 let score = metric.score(target.values, target.square_norm, stored);
                 keys[kept] = key::of_score(metric, score, op.segment.first_row + row as u32);
                 kept += usize::from(keys[kept] >= threshold);

@@ -13,6 +13,7 @@ use crate::backend::{Op, Ptr};
 use crate::core::bound::{self, QueryTerms, RowTerms};
 use crate::core::key::{self, Key};
 use crate::core::metric::{self, Metric};
+use crate::core::stored::Stored;
 
 /// Whole tiles, then a strip and a vector that are partly filled.
 const ROWS: usize = 2 * TILE_ROWS + 19;
@@ -96,7 +97,7 @@ fn screen_all(
     }
 
     let (code_dim, tiles) = (centre.len().next_multiple_of(GROUP), ROWS.div_ceil(TILE_ROWS));
-    let format = Format { metric, dim: centre.len() as u32, code_dim: code_dim as u32 };
+    let format = Format { metric, dim: centre.len() as u32, code_dim: code_dim as u32, stored: Stored::F32 };
     let (mut row_codes, mut row_terms) =
         (zeroed::<u8>(tiles * TILE_ROWS * code_dim), zeroed::<RowTerms>(tiles * TILE_ROWS));
     let (mut query_codes, mut query_terms) = (zeroed::<i8>(QUERIES * code_dim), zeroed::<QueryTerms>(QUERIES));

@@ -102,8 +102,12 @@ impl Queue for CudaQueue {
                 Op::Download { from, to, bytes } => {
                     sys::cuMemcpyDtoHAsync_v2(to.0 as *mut c_void, from.0, bytes, stream).or_fail("download")
                 }
-                Op::FindNonFinite { values, count, first } => {
-                    let params = [values.0, count as u64, first.0];
+                Op::NarrowToF16 { from, to, count } => {
+                    let params = [from.0, to.0, count as u64];
+                    launcher.launch(Module::Memory, c"narrow_to_f16", launcher.striding(count), &params)
+                }
+                Op::FindNonFinite { values, count, first, stored } => {
+                    let params = [values.0, count as u64, first.0, stored as u64];
                     launcher.launch(Module::Memory, c"find_non_finite", launcher.striding(count), &params)
                 }
                 Op::Quantise(ref op) => search::quantise(&launcher, op),

@@ -11,7 +11,7 @@ pub const SHAPE: SearchShape =
     SearchShape { code_align: 64, query_align: 128, query_levels: 127, scratch_bytes: 208 << 20 };
 
 // `cuda/search.cuh` asserts the same sizes.
-const _: () = assert!(size_of::<Quantise>() == 56 && size_of::<Prepare>() == 112 && size_of::<Screen>() == 152);
+const _: () = assert!(size_of::<Quantise>() == 64 && size_of::<Prepare>() == 112 && size_of::<Screen>() == 152);
 const _: () = assert!(size_of::<Rescore>() == 144 && size_of::<Scan>() == 144 && size_of::<Select>() == 120);
 
 /// The most keys that `select` sorts in shared memory.
