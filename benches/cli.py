@@ -7,11 +7,11 @@ import traceback
 from collections.abc import Callable
 from functools import cache
 
-from . import energy, library, search
+from . import energy, library, search, transfer
 from .devices import DISTRIBUTIONS, Cuda, Device, Host
 from .library import CallError, UnavailableError
-from .timing import HEADING, LEGEND, MismatchError
-from .workloads import WORKLOADS, Search, Workload
+from .timing import HEADING, LEGEND, MismatchError, Result
+from .workloads import WORKLOADS, Energy, Overlap, Search, Upload, Workload
 
 
 def shape(text: str) -> tuple[int, int, int, int, str]:
@@ -59,6 +59,18 @@ def open_device(backend: str) -> Device | Exception:
         return error
 
 
+def measure(work: Workload, device: Device, distribution: str, with_peers: bool) -> Result:
+    match work:
+        case Search():
+            return search.run(work, device, distribution, with_peers)
+        case Energy():
+            return energy.run(work, device, distribution, with_peers)
+        case Upload():
+            return transfer.upload(work, device, with_peers)
+        case Overlap():
+            return transfer.overlap(work, device, distribution)
+
+
 def report_failure(name: str, error: Exception) -> None:
     print(f"{name:<4}{'MISMATCH' if isinstance(error, MismatchError) else 'FAILED'}: {error}", flush=True)
     if not isinstance(error, MismatchError | CallError):
@@ -84,8 +96,7 @@ def main() -> int:
             raise device
         gc.collect()
         device.reset()
-        settings = (device, options.data, not options.no_peers)
-        result = search.run(work, *settings) if isinstance(work, Search) else energy.run(work, *settings)
+        result = measure(work, device, options.data, not options.no_peers)
         print(result.row(with_target=options.data == "gaussian"), flush=True)
         if options.profile and isinstance(device, Cuda):
             profiles.append((work, device, result.call))

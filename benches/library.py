@@ -20,6 +20,7 @@ MAP_KINDS = {"diagonal": 1, "dense": 3}
 DTYPES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
 LOCATION_HOST, LOCATION_CUDA = 0, 2
 UNAVAILABLE = 4
+FOREVER = 2**64 - 1
 
 
 class CallError(Exception):
@@ -59,8 +60,12 @@ class DeviceInfo(c.Structure):
     )
 
 
+class Launch(c.Structure):
+    _fields_ = fields((c.c_void_p, "stream fence"), (c.c_uint64, "flags"))
+
+
 class IndexInfo(c.Structure):
-    _fields_ = fields((c.c_uint64, "dim count memory_bytes"), (c.c_uint32, "metric screen"))
+    _fields_ = fields((c.c_uint64, "dim count memory_bytes"), (c.c_uint32, "metric screen storage reserved"))
 
 
 class Maps(c.Structure):
@@ -165,6 +170,48 @@ class Accelerator(Handle):
         return f"{info.name.decode()}, {info.compute_units} {units}, {info.kernels.decode()} kernels"
 
 
+class Stream(Handle):
+    def __init__(self, accelerator: Accelerator) -> None:
+        super().__init__("stream", accelerator)
+
+    def finish(self) -> None:
+        call("stream_synchronize", self, c.c_uint64(FOREVER))
+
+
+def launch(stream: Stream | None) -> "c._Pointer[Launch] | None":
+    """Queues a call on `stream`, which it keeps alive. With none the call blocks."""
+    return c.pointer(initialised(Launch, "launch", stream=stream._as_parameter_, owner=stream)) if stream else None
+
+
+class Pinned(Handle):
+    def __init__(self, accelerator: Accelerator, size: int) -> None:
+        super().__init__("pinned", accelerator, c.c_uint64(size))
+        data = c.c_void_p()
+        call("pinned_get_data", self, c.byref(data))
+        self.__array_interface__ = {"version": 3, "shape": (size // 8,), "typestr": "<i8", "data": (data.value, False)}
+
+    def view(self) -> Tensor:
+        """The memory as int64. The array keeps it alive."""
+        return np.asarray(self)
+
+
+class Buffer(Handle):
+    def __init__(self, accelerator: Accelerator, size: int) -> None:
+        super().__init__("buffer", accelerator, c.c_uint64(size))
+        self.whole = (c.c_uint64(0), c.c_uint64(size))
+
+    def bind_upload(self, values: Tensor, stream: Stream | None = None) -> Callable[[], None]:
+        return bind("buffer_upload", self, *self.whole, values.ctypes.data_as(c.c_void_p), launch(stream))
+
+    def download(self) -> Tensor:
+        values = np.zeros(self.whole[1].value // 8, dtype=np.int64)
+        call("buffer_download", self, *self.whole, values.ctypes.data_as(c.c_void_p), None)
+        return values
+
+    def copy_to(self, target: "Buffer") -> None:
+        call("buffer_copy", self, *self.whole, target, c.c_uint64(0), None)
+
+
 class Index(Handle):
     def __init__(self, accelerator: Accelerator, rows: Tensor, metric: str) -> None:
         super().__init__("index", accelerator, c.c_uint64(rows.shape[1]), c.c_uint32(METRICS[metric]), None)
@@ -175,8 +222,8 @@ class Index(Handle):
         call("index_get_info", self, c.byref(info))
         return int(info.memory_bytes)
 
-    def bind_search(self, queries: Tensor, scores: Tensor, ids: Tensor) -> Callable[[], None]:
-        return bind("index_search", self, array(queries), None, array(scores), array(ids), None)
+    def bind_search(self, queries: Tensor, scores: Tensor, ids: Tensor, on: Stream | None = None) -> Callable[[], None]:
+        return bind("index_search", self, array(queries), None, array(scores), array(ids), launch(on))
 
 
 class Graph(Handle):

@@ -63,10 +63,13 @@ class Peer:
     counts: bool = True
     # The share of the checked queries for which a search returned the true set.
     true_sets: float | None = None
+    # The bytes that a transfer moved.
+    size: int | None = None
 
     def __str__(self) -> str:
+        rate = "" if self.size is None else f" ({self.size / self.seconds / 1e9:.1f} GB/s)"
         share = "" if self.true_sets is None else f" ({self.true_sets:.1%} true sets)"
-        return f"{self.name} {duration(self.seconds)}{share}"
+        return f"{self.name} {duration(self.seconds)}{share}{rate}"
 
 
 @dataclass
@@ -74,8 +77,8 @@ class Result:
     workload: Workload
     call: Callable[[], None]
     seconds: float
-    build_seconds: float
-    memory_ratio: float
+    build_seconds: float | None = None
+    memory_ratio: float | None = None
     peers: list[Peer] = field(default_factory=list)
     # What went wrong with peers, which does not void our own time.
     failures: list[str] = field(default_factory=list)
@@ -97,9 +100,11 @@ class Result:
         elif with_target and work.target:
             target = f"{work.target:g}x"
             verdict = "" if not best else "met" if best.seconds / self.seconds >= work.target else "short"
+        build = "-" if self.build_seconds is None else duration(self.build_seconds)
+        memory = "-" if self.memory_ratio is None else f"{self.memory_ratio:.2f}x"
         lines = [
             f"{work.name:<4}{work!s:<35}{duration(self.seconds):>10}{peer:>10} {name:<13}{ratio:>7}{target:>8} "
-            f"{verdict:<5}{duration(self.build_seconds):>9}{self.memory_ratio:6.2f}x"
+            f"{verdict:<5}{build:>9}{memory:>7}"
         ]
         if any(peer is not best or peer.true_sets not in (None, 1) for peer in self.peers):
             lines.append("; ".join(map(str, self.peers)))

@@ -34,16 +34,43 @@ class Energy:
         return f"{short(self.nodes)} x {self.dim}, {short(self.edges)} {self.maps}"
 
 
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    backend: str
+    size: int
+    target: float
+
+    def __str__(self) -> str:
+        return f"upload {self.size >> 20} MiB, pageable"
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """An upload of `size` bytes from pinned memory on one stream, and a search on another."""
+
+    name: str
+    backend: str
+    size: int
+    search: Search
+    target: float | None = None
+
+    def __str__(self) -> str:
+        return f"upload {self.size >> 20} MiB beside {self.search.name}"
+
+
 def short(count: int) -> str:
     return f"{count // 10**6}M" if count % 10**6 == 0 else f"{count // 1000}k" if count % 1000 == 0 else str(count)
 
 
-Workload = Search | Energy
+Workload = Search | Energy | Upload | Overlap
+
+S3 = Search("S3", "cuda", 4096, 1_000_000, 768, 10, "cosine", 17)
 
 WORKLOADS: list[Workload] = [
     Search("S1", "cuda", 1, 1_000_000, 768, 10, "cosine", 3),
     Search("S2", "cuda", 32, 1_000_000, 768, 10, "cosine", 5),
-    Search("S3", "cuda", 4096, 1_000_000, 768, 10, "cosine", 17),
+    S3,
     Search("S4", "cuda", 10_000, 1_000_000, 128, 100, "l2", 14),
     Search("S5", "cuda", 256, 1_000_000, 384, 1024, "cosine", 5),
     Search("L1", "cuda", 1, 4096, 128, 10, "dot", target_seconds=30e-6),
@@ -51,6 +78,8 @@ WORKLOADS: list[Workload] = [
     Energy("E2", "cuda", 1_000_000, 64, 8_000_000, "diagonal", 1.2),
     Energy("E3", "cuda", 1_000_000, 16, 2_000_000, "dense", 1.2),
     Energy("E4", "cuda", 2_000_000, 3, 10_000_000, "dense", 1.4),
+    Upload("U1", "cuda", 1 << 30, 2),
+    Overlap("O1", "cuda", 512 << 20, S3),
     Search("C1", "cpu", 1, 500_000, 384, 10, "dot", 3),
     Search("C2", "cpu", 32, 500_000, 384, 10, "dot", 4),
     Search("C3", "cpu", 1000, 200_000, 384, 10, "dot", 2),
