@@ -13,6 +13,8 @@ mod selection;
 mod staging;
 mod stats;
 mod stream;
+#[cfg(test)]
+mod stream_tests;
 mod threads;
 mod work;
 

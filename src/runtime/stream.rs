@@ -82,21 +82,33 @@ impl Stream {
         let start = queue.mark()?;
         let spare = std::mem::take(&mut self.progress.state.lock().spare);
         let mut work = Work::queued(&self.accelerator, &mut **queue, spare);
-        body(&mut work)?;
+        let started = body(&mut work);
+        if started.is_err() {
+            // A failed call must be done with the caller's memory. One that started nothing does not wait.
+            let _ = work.wait();
+        }
         let (end, held, spare) = work.detach()?;
-        let finished = on_queued(&end);
+        let finished = if started.is_ok() { on_queued(&end) } else { Box::new(|_, _| Ok(())) };
         let mut state = self.progress.state.lock();
         state.spare = spare;
         state.submitted += 1;
         self.pending
             .send(Pending { start, end, held, finished })
-            .map_err(|_| error!(Internal, "a stream's thread has ended"))
+            .map_err(|_| error!(Internal, "a stream's thread has ended"))?;
+        started
     }
 
     /// Waits for all that is in the queue, a host's own work on a wrapped stream included.
     pub(super) fn drain(&self) -> Result<()> {
         let marker = self.queue.lock().mark()?;
+        self.settle();
         marker.wait()
+    }
+
+    /// Waits until the launches queued so far have finished and completed their fences, and reports nothing.
+    pub fn settle(&self) {
+        // With no deadline the wait cannot fail.
+        let _ = self.progress.wait_for(self.progress.submitted(), Deadline::after_nanos(u64::MAX));
     }
 
     pub fn synchronize(&self, deadline: Deadline) -> Result<()> {

@@ -8,11 +8,13 @@ use super::pool::Block;
 use super::staging::{self, Direction, Staging};
 use super::stats::Traffic;
 use crate::backend::{Marker, Op, Ptr, Queue, Task};
-use crate::core::error::{Result, ensure};
+use crate::core::error::{Kind, Result, ensure};
 use crate::sync::Deadline;
 
 /// Under this, staging costs less than asking the driver whether it is needed.
 const WORTH_PINNED_BYTES: usize = 64 << 10;
+/// A spare block this small serves any request that fits in it.
+const SMALL_SCRATCH_BYTES: usize = 4 << 10;
 
 /// What work uses, kept alive until it has finished.
 pub(super) type Held = Vec<Box<dyn Send>>;
@@ -32,7 +34,7 @@ pub struct Work<'a> {
     /// Whether the call returns before the work is done.
     queued: bool,
     deadline: Option<Deadline>,
-    /// Whether the queue may still be using what this holds.
+    /// Whether operations that this started may still be running.
     busy: bool,
     staging: Staging,
     scratch: Vec<Block>,
@@ -48,14 +50,14 @@ impl<'a> Work<'a> {
 
     pub(super) fn queued(accelerator: &'a Accelerator, queue: &'a mut dyn Queue, spare: Spare) -> Self {
         let mut work = Self::blocking(accelerator, queue, None);
-        (work.queued, work.busy, work.spare) = (true, true, spare);
+        (work.queued, work.spare) = (true, spare);
         work
     }
 
     /// Ends queued work without waiting: gives the marker after it, what it holds until then, and its scratch.
     pub(super) fn detach(mut self) -> Result<(Arc<dyn Marker>, Held, Spare)> {
         let end = self.queue.mark()?;
-        self.busy = false;
+        (self.queued, self.busy) = (false, false);
         self.spare.scratch.append(&mut self.scratch);
         Ok((end, std::mem::take(&mut self.held), std::mem::take(&mut self.spare)))
     }
@@ -102,14 +104,29 @@ impl<'a> Work<'a> {
         if bytes == 0 {
             return Ok(Ptr::NULL);
         }
-        let fitting = self.spare.scratch.iter().enumerate().filter(|(_, block)| block.bytes() >= bytes);
+        // A small request must not take the block that a large one needs next.
+        let sizes = bytes..=bytes.saturating_mul(2).max(SMALL_SCRATCH_BYTES);
+        let fitting = self.spare.scratch.iter().enumerate().filter(|(_, block)| sizes.contains(&block.bytes()));
         let block = match fitting.min_by_key(|(_, block)| block.bytes()) {
             Some((place, _)) => self.spare.scratch.swap_remove(place),
-            None => self.accelerator.memory.take_scratch(bytes)?,
+            None => self.new_scratch(bytes)?,
         };
         let ptr = block.ptr();
         self.scratch.push(block);
         Ok(ptr)
+    }
+
+    /// No spare block suits, so if memory is short they go back, once the queue is done with them.
+    fn new_scratch(&mut self, bytes: usize) -> Result<Block> {
+        match self.accelerator.memory.take_scratch(bytes) {
+            Err(error) if error.kind == Kind::OutOfMemory && !self.spare.scratch.is_empty() => {
+                self.busy = true;
+                self.wait()?;
+                self.spare.scratch.clear();
+                self.accelerator.memory.take_scratch(bytes)
+            }
+            result => result,
+        }
     }
 
     /// How much more scratch the memory limit leaves room for.
@@ -182,7 +199,8 @@ impl<'a> Work<'a> {
 
 impl Drop for Work<'_> {
     fn drop(&mut self) {
-        if self.busy {
+        // Earlier launches on a stream may still be using the spare memory.
+        if self.busy || self.queued {
             // The call has failed already, and a queue that cannot be waited for is no longer running anything.
             let _ = self.queue.mark().and_then(|marker| marker.wait());
         }
