@@ -26,13 +26,19 @@ mod graph_answers;
 mod graph_arguments;
 mod graph_random;
 mod groups;
+mod in_flight;
 mod lifetimes;
 mod memory;
+mod options;
+mod queued;
 mod search_answers;
 mod search_arguments;
 mod search_invariance;
 mod search_random;
 mod semaphores;
+mod statistics;
+mod storage;
+mod stream_events;
 mod transfers;
 mod workers;
 
@@ -55,9 +61,15 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         search_answers::CASES,
         search_invariance::CASES,
         search_random::CASES,
+        storage::CASES,
         graph_arguments::CASES,
         graph_answers::CASES,
         graph_random::CASES,
+        queued::CASES,
+        in_flight::CASES,
+        stream_events::CASES,
+        options::CASES,
+        statistics::CASES,
     ];
     files.into_iter().flatten()
 }
