@@ -178,7 +178,7 @@
 #define SIMSHEAF_STORAGE_AUTO 4294967295
 
 /**
- * The accelerator's default; if that is AUTO too, the int8 screen at the dimensions where it pays (8 to 65,536).
+ * The accelerator's default; if that is AUTO too, the int8 screen up to dimension 65,536 and none past it.
  */
 #define SIMSHEAF_SCREEN_AUTO 0
 

@@ -34,7 +34,7 @@ pub const SIMSHEAF_METRIC_SQL2: u32 = 3;
 /// As an index's `storage`: the accelerator's default.
 pub const SIMSHEAF_STORAGE_AUTO: u32 = 0xffff_ffff;
 
-/// The accelerator's default; if that is AUTO too, the int8 screen at the dimensions where it pays (8 to 65,536).
+/// The accelerator's default; if that is AUTO too, the int8 screen up to dimension 65,536 and none past it.
 pub const SIMSHEAF_SCREEN_AUTO: u32 = 0;
 /// No screen: every search is an exact scan. The least memory, and the slowest.
 pub const SIMSHEAF_SCREEN_NONE: u32 = 1;

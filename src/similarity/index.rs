@@ -15,9 +15,6 @@ use crate::core::metric::Metric;
 use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Array, Launch, Screen};
 
-/// Below this, neighbours lie closer together than int8 can tell apart, and the codes outweigh the rows.
-const LEAST_SCREENED_DIM: usize = 8;
-
 pub struct Index {
     storage: Storage,
     segment_rows: usize,
@@ -56,7 +53,7 @@ impl Index {
         let mut storage = Storage { format, screened: true, max_block };
         storage.screened = match screen.or(accelerator.settings().screen) {
             Some(screen) => screen == Screen::Int8,
-            None => (LEAST_SCREENED_DIM..=bound::MAX_DIM).contains(&dim) && storage.max_rows() > 0,
+            None => dim <= bound::MAX_DIM && storage.max_rows() > 0,
         };
         let screenable = !storage.screened || dim <= bound::MAX_DIM;
         ensure!(screenable, Unsupported, "dim is {dim}; the int8 screen takes at most {}", bound::MAX_DIM);
