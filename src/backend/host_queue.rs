@@ -80,13 +80,12 @@ impl HostMarker {
     fn reach(&self, outcome: Result<()>) {
         let mut state = self.state.lock();
         state.reached = Some((Instant::now(), outcome));
-        let followers = std::mem::take(&mut state.followers);
-        drop(state);
+        // Under the lock, so that whoever sees the marker reached knows that they have run.
+        state.followers.drain(..).for_each(|follower| follower());
         self.changed.notify_all();
-        followers.into_iter().for_each(|follower| follower());
     }
 
-    /// Runs `follower` when the marker is reached, which may be now. It must not block.
+    /// Runs `follower` when the marker is reached, which may be now. It must not block, or use this marker.
     pub fn then(&self, follower: impl FnOnce() + Send + 'static) {
         let mut state = self.state.lock();
         if state.reached.is_none() {

@@ -1,14 +1,13 @@
 //! Device memory that the caller manages.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::accelerator::Accelerator;
 use super::array::Layout;
 use super::launch::Launch;
 use super::pool::Block;
 use super::stats::Activity;
-use super::work::Work;
+
 use crate::backend::{Op, Ptr};
 use crate::core::error::{Result, ensure};
 
@@ -43,7 +42,7 @@ impl Buffer {
         Ok(self.block.ptr())
     }
 
-    fn range(&self, name: &str, offset: usize, bytes: usize) -> Result<Ptr> {
+    pub(super) fn range(&self, name: &str, offset: usize, bytes: usize) -> Result<Ptr> {
         let fits = offset <= self.len && bytes <= self.len - offset;
         ensure!(fits, InvalidArgument, "{name} is {offset} and bytes is {bytes}; the buffer has {} bytes", self.len);
         Ok(self.block.ptr().add(offset))
@@ -86,83 +85,5 @@ impl Buffer {
             // SAFETY: the caller's promise, and the range was checked.
             unsafe { work.download(from, data as usize, Layout::packed(bytes)) }
         })
-    }
-
-    /// Copies within one accelerator.
-    pub fn copy_to(
-        self: &Arc<Self>,
-        offset: usize,
-        bytes: usize,
-        target: &Arc<Self>,
-        target_offset: usize,
-        launch: &Launch,
-    ) -> Result<()> {
-        target.ptr_on(&self.accelerator, "target")?;
-        self.transfer_to(offset, bytes, target, target_offset, launch, |_| ())
-    }
-
-    /// Copies between any two accelerators, on a stream of either. `succeeded` gets the time before the fence completes.
-    pub fn transfer_to(
-        self: &Arc<Self>,
-        offset: usize,
-        bytes: usize,
-        target: &Arc<Self>,
-        target_offset: usize,
-        launch: &Launch,
-        succeeded: impl FnOnce(Duration) + Send + 'static,
-    ) -> Result<()> {
-        let from = self.range("source_offset", offset, bytes)?;
-        let to = target.range("target_offset", target_offset, bytes)?;
-        ensure!(
-            !Arc::ptr_eq(self, target) || offset.abs_diff(target_offset) >= bytes,
-            InvalidArgument,
-            "the {bytes} bytes at {offset} overlap those at {target_offset} of the same buffer; expected separate ranges"
-        );
-        let transfer = Transfer { source: self.clone(), from, target: target.clone(), to, bytes };
-        let on_target = match &launch.stream {
-            Some(stream) => std::ptr::eq(stream.accelerator(), &*target.accelerator),
-            None => self.accelerator.info().host_memory,
-        };
-        let runner = if on_target { &target.accelerator } else { &self.accelerator };
-        launch.submit_then(runner, Activity::Transfer, |work| transfer.start(work), succeeded)
-    }
-}
-
-/// A checked range of one buffer, and one of the same size that does not overlap it.
-struct Transfer {
-    source: Arc<Buffer>,
-    from: Ptr,
-    target: Arc<Buffer>,
-    to: Ptr,
-    bytes: usize,
-}
-
-impl Transfer {
-    /// `work` is on the accelerator of one of the two ends.
-    fn start(self, work: &mut Work) -> Result<()> {
-        let (source, target) = (self.source.accelerator.clone(), self.target.accelerator.clone());
-        let Self { from, to, bytes, .. } = self;
-        let at_source = std::ptr::eq(work.accelerator, &*source);
-        let other = if at_source { target } else { source };
-        let connected = work.accelerator.device().connect(other.info());
-        if !connected && work.accelerator.info().host_memory {
-            // The host cannot reach the device's memory, so in its turn this queue has the device do the copy.
-            return work.call(Box::new(move || other.run(|work| self.start(work))));
-        }
-        let reachable = connected || other.info().host_memory;
-        ensure!(
-            reachable,
-            Unsupported,
-            "the buffers are on GPUs of different backends, which have no path between them"
-        );
-        work.keep(self);
-        // SAFETY: both ranges were checked and are kept. Memory of an accelerator that is not connected is the host's.
-        unsafe {
-            match (connected, at_source) {
-                (true, _) => work.copy(from, to, bytes).inspect(|()| work.traffic.copied += bytes as u64),
-                (false, true) => work.download(from, to.0 as usize, Layout::packed(bytes)),
-                (false, false) => work.upload(from.0 as usize, Layout::packed(bytes), to),
-            }
-        }
     }
 }

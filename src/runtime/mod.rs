@@ -16,6 +16,7 @@ mod stream;
 #[cfg(test)]
 mod stream_tests;
 mod threads;
+mod transfer;
 mod work;
 
 pub use accelerator::Accelerator;

@@ -44,6 +44,8 @@ pub struct Stream {
     pending: Sender<Pending>,
     _follower: Joined,
     queue: Mutex<Box<dyn Queue>>,
+    /// Streams of other accelerators that have worked for this one.
+    delegates: Mutex<Vec<Arc<Stream>>>,
     progress: Arc<Progress>,
     accelerator: Arc<Accelerator>,
 }
@@ -60,7 +62,7 @@ impl Stream {
         let follower =
             Joined::spawn("simsheaf-stream", move || inbox.into_iter().for_each(|launch| followed.follow(launch)))?;
         accelerator.watch(&progress);
-        Ok(Arc::new(Self { pending, _follower: follower, queue, progress, accelerator }))
+        Ok(Arc::new(Self { pending, _follower: follower, queue, delegates: Mutex::default(), progress, accelerator }))
     }
 
     pub(super) fn accelerator(&self) -> &Accelerator {
@@ -96,6 +98,34 @@ impl Stream {
             .send(Pending { start, end, held, finished })
             .map_err(|_| error!(Internal, "a stream's thread has ended"))?;
         started
+    }
+
+    /// Makes `body`'s work on `other` the next part of `work`, which is on this stream.
+    ///
+    /// It is queued on `other` now, behind a wait. If this stream's thread called that device later, the call could
+    /// fall behind another stream's wait for this one, and neither would move.
+    pub(super) fn delegate(
+        &self,
+        work: &mut Work,
+        other: &Arc<Accelerator>,
+        body: impl FnOnce(&mut Work) -> Result<()>,
+    ) -> Result<()> {
+        let mut delegates = self.delegates.lock();
+        let known = delegates.iter().position(|stream| Arc::ptr_eq(&stream.accelerator, other));
+        let place = known.unwrap_or(delegates.len());
+        if known.is_none() {
+            delegates.push(Self::new(other.clone(), QueueKind::Background)?);
+        }
+        let (ready, mut done) = (work.mark()?, None);
+        delegates[place].enqueue(
+            |work| work.wait_for(ready).and_then(|()| body(work)),
+            |marker| {
+                done = Some(marker.clone());
+                // A failure reaches this stream through the marker.
+                Box::new(|_, _| Ok(()))
+            },
+        )?;
+        done.map_or(Ok(()), |marker| work.wait_for(marker))
     }
 
     /// Waits for all that is in the queue, a host's own work on a wrapped stream included.

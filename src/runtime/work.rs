@@ -7,7 +7,7 @@ use super::array::Layout;
 use super::pool::Block;
 use super::staging::{self, Direction, Staging};
 use super::stats::Traffic;
-use crate::backend::{Marker, Op, Ptr, Queue, Task};
+use crate::backend::{Marker, Op, Ptr, Queue};
 use crate::core::error::{Kind, Result, ensure};
 use crate::sync::Deadline;
 
@@ -71,7 +71,12 @@ impl<'a> Work<'a> {
         self.check_deadline()
     }
 
-    pub(super) fn call(&mut self, task: Task) -> Result<()> {
+    pub(super) fn mark(&mut self) -> Result<Arc<dyn Marker>> {
+        self.queue.mark()
+    }
+
+    #[cfg(test)]
+    pub(super) fn call(&mut self, task: crate::backend::Task) -> Result<()> {
         self.busy = true;
         self.queue.call(task)
     }

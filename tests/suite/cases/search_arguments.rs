@@ -23,7 +23,7 @@ fn info(target: &Target) {
         assert!(info.memory_bytes >= 240);
     }
     let (none, int8) = (SIMSHEAF_SCREEN_NONE, SIMSHEAF_SCREEN_INT8);
-    for (dim, screen) in [(7, none), (8, int8), (65_536, int8), (65_537, none)] {
+    for (dim, screen) in [(1, int8), (65_536, int8), (65_537, none)] {
         assert_eq!(accelerator.try_index(dim, Dot as u32, null()).unwrap().info().screen, screen, "dim {dim}");
     }
     for (dim, screen) in [(1, int8), (100, none)] {

@@ -1,0 +1,95 @@
+//! Copies between buffers, within one accelerator or across two.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::array::Layout;
+use super::buffer::Buffer;
+use super::launch::Launch;
+use super::stats::Activity;
+use super::work::Work;
+use crate::backend::Ptr;
+use crate::core::error::{Result, ensure};
+
+impl Buffer {
+    /// Copies within one accelerator.
+    pub fn copy_to(
+        self: &Arc<Self>,
+        offset: usize,
+        bytes: usize,
+        target: &Arc<Self>,
+        target_offset: usize,
+        launch: &Launch,
+    ) -> Result<()> {
+        target.ptr_on(self.accelerator(), "target")?;
+        self.transfer_to(offset, bytes, target, target_offset, launch, |_| ())
+    }
+
+    /// Copies between any two accelerators, on a stream of either. `succeeded` gets the time before the fence completes.
+    pub fn transfer_to(
+        self: &Arc<Self>,
+        offset: usize,
+        bytes: usize,
+        target: &Arc<Self>,
+        target_offset: usize,
+        launch: &Launch,
+        succeeded: impl FnOnce(Duration) + Send + 'static,
+    ) -> Result<()> {
+        let from = self.range("source_offset", offset, bytes)?;
+        let to = target.range("target_offset", target_offset, bytes)?;
+        ensure!(
+            !Arc::ptr_eq(self, target) || offset.abs_diff(target_offset) >= bytes,
+            InvalidArgument,
+            "the {bytes} bytes at {offset} overlap those at {target_offset} of the same buffer; expected separate ranges"
+        );
+        let transfer = Transfer { source: self.clone(), from, target: target.clone(), to, bytes };
+        let on_target = match &launch.stream {
+            Some(stream) => std::ptr::eq(stream.accelerator(), &**target.accelerator()),
+            None => self.accelerator().info().host_memory,
+        };
+        let (runner, other) = if on_target { (target, self) } else { (self, target) };
+        let (runner, other) = (runner.accelerator(), other.accelerator());
+        let start = |work: &mut Work| match &launch.stream {
+            Some(stream) if runner.info().host_memory && !other.info().host_memory => {
+                stream.delegate(work, other, |work| transfer.start(work))
+            }
+            _ => transfer.start(work),
+        };
+        launch.submit_then(runner, Activity::Transfer, start, succeeded)
+    }
+}
+
+/// A checked range of one buffer, and one of the same size that does not overlap it.
+struct Transfer {
+    source: Arc<Buffer>,
+    from: Ptr,
+    target: Arc<Buffer>,
+    to: Ptr,
+    bytes: usize,
+}
+
+impl Transfer {
+    /// `work` is on the accelerator of one of the two ends: a GPU, if either is.
+    fn start(self, work: &mut Work) -> Result<()> {
+        let (source, target) = (self.source.accelerator().clone(), self.target.accelerator().clone());
+        let Self { from, to, bytes, .. } = self;
+        let at_source = std::ptr::eq(work.accelerator, &*source);
+        let other = if at_source { target } else { source };
+        let connected = work.accelerator.device().connect(other.info());
+        let reachable = connected || other.info().host_memory;
+        ensure!(
+            reachable,
+            Unsupported,
+            "the buffers are on GPUs of different backends, which have no path between them"
+        );
+        work.keep(self);
+        // SAFETY: both ranges were checked and are kept. Memory of an accelerator that is not connected is the host's.
+        unsafe {
+            match (connected, at_source) {
+                (true, _) => work.copy(from, to, bytes).inspect(|()| work.traffic.copied += bytes as u64),
+                (false, true) => work.download(from, to.0 as usize, Layout::packed(bytes)),
+                (false, false) => work.upload(from.0 as usize, Layout::packed(bytes), to),
+            }
+        }
+    }
+}
