@@ -152,9 +152,9 @@ def array(tensor: Tensor) -> "c._Pointer[Array]":
 class Handle:
     """An object of the library's, destroyed once nothing refers to it, a bound call included."""
 
-    def __init__(self, kind: str, *arguments: object) -> None:
+    def __init__(self, kind: str, *arguments: object, takes_launch: bool = False) -> None:
         self._as_parameter_ = c.c_void_p()
-        call(f"{kind}_create", *arguments, c.byref(self._as_parameter_))
+        call(f"{kind}_create", *arguments, c.byref(self._as_parameter_), *([None] if takes_launch else []))
         weakref.finalize(self, call, f"{kind}_destroy", self._as_parameter_)
 
 
@@ -235,7 +235,7 @@ class Graph(Handle):
             shape = {"kind": MAP_KINDS[map_kind], "count": count, "rows": dim, "cols": dim}
             sets = [c.pointer(initialised(Maps, "maps", values=array(values), **shape)) for values in map_sets]
             desc.map_sets, desc.map_set_count = (c.POINTER(Maps) * len(sets))(*sets), len(sets)
-        super().__init__("graph", accelerator, c.byref(desc))
+        super().__init__("graph", accelerator, c.byref(desc), takes_launch=True)
 
     def memory_bytes(self) -> int:
         info = initialised(GraphInfo, "graph_info")

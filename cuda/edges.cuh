@@ -100,7 +100,9 @@ struct Reporter {
 
     // Every thread calls it. `square` is the squared norm of its edge's residual, if it has an edge.
     __device__ __forceinline__ void report(const EdgePass& op, float square) const {
-        const float energy = live ? __fmul_rn(weight, square) : 0.0f;
+        // An edge of no weight counts for nothing, even if its square overflowed.
+        const bool counts = live && !(weight == 0.0f && isinf(square));
+        const float energy = counts ? __fmul_rn(weight, square) : 0.0f;
         if (live && op.energies) {
             // Scattered writes should stay in L2 until their sector fills; those in order need not.
             if (op.group.indices) {

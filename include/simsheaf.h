@@ -138,7 +138,7 @@
 #define SIMSHEAF_MAX_WAIT_FENCES 65536
 
 /**
- * As a map's number: the identity, with no bias, at the node's own dimension.
+ * As a map's number: the identity, with no bias, at the node's own dimension. Unsigned types hold it as all ones.
  */
 #define SIMSHEAF_NO_MAP -1
 
@@ -376,7 +376,7 @@ typedef struct simsheaf_accelerator_stats {
    */
   uint64_t memory_pooled;
   /**
-   * Searches, adds and evaluations that have succeeded.
+   * Searches, adds, graph creations and evaluations that have succeeded.
    */
   uint64_t compute_count;
   /**
@@ -424,6 +424,7 @@ typedef struct simsheaf_accelerator_options {
   uint32_t device;
   /**
    * The backends that may be taken: `SIMSHEAF_BACKEND_*` values joined with `|`. Default `SIMSHEAF_ALLOW_ALL`.
+   * Other bits are for the backends of later versions, so `SIMSHEAF_ALLOW_ALL & ~SIMSHEAF_BACKEND_CUDA` is valid.
    */
   uint64_t allowed_backends;
   /**
@@ -1426,10 +1427,13 @@ simsheaf_status simsheaf_graph_info_init(struct simsheaf_graph_info *info, uint6
 
 /**
  * Checks a whole graph and copies it to the device. An error names the edge, node or map at fault.
+ *
+ * With a stream, it waits for that stream and returns when done.
  */
 simsheaf_status simsheaf_graph_create(struct simsheaf_accelerator *accelerator,
                                       const struct simsheaf_graph_desc *desc,
-                                      struct simsheaf_graph **graph);
+                                      struct simsheaf_graph **graph,
+                                      const struct simsheaf_launch *launch);
 
 /**
  * Ends the handle. Calls already running on the graph finish normally.

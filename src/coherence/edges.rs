@@ -91,7 +91,7 @@ impl<'a> Edges<'a> {
 
     fn map_number(&self, edge: usize, side: usize) -> i128 {
         let numbers = &self.map_numbers[side];
-        if numbers.len() == 0 { NO_MAP } else { numbers.get(edge) }
+        if numbers.len() == 0 || numbers.is_all_ones(edge) { NO_MAP } else { numbers.get(edge) }
     }
 
     pub fn node(&self, edge: usize, side: usize) -> usize {

@@ -10,7 +10,7 @@ use super::upload::Uploader;
 use crate::backend::graph_ops::{EdgeGroup, EdgePass, Layout};
 use crate::backend::{Op, Ptr};
 use crate::core::dtype::Dtype;
-use crate::core::error::Result;
+use crate::core::error::{Result, ensure};
 use crate::runtime::{Accelerator, Activity, Array, Block, Launch, Work, check_disjoint};
 
 /// What one evaluation writes.
@@ -31,6 +31,8 @@ pub struct Summary {
 pub struct Graph {
     summary: Summary,
     states: Ptr,
+    /// The nodes' dimension, if the states were given a row a node.
+    row_dim: Option<usize>,
     groups: Vec<EdgeGroup>,
     /// The memory that `states` and `groups` point into.
     _blocks: Vec<Block>,
@@ -51,7 +53,8 @@ impl Graph {
             state_values: description.states.len(),
             memory_bytes: blocks.iter().map(Block::bytes).sum(),
         };
-        Ok(Arc::new(Self { summary, states, groups, _blocks: blocks, accelerator }))
+        let row_dim = description.node_dims.is_none().then(|| description.states.cols());
+        Ok(Arc::new(Self { summary, states, row_dim, groups, _blocks: blocks, accelerator }))
     }
 
     pub fn summary(&self) -> Summary {
@@ -69,6 +72,15 @@ impl Graph {
             let Some(array) = array else { continue };
             array.expect_dtype(&[dtype])?;
             array.expect_len(len, why)?;
+        }
+        if let Some((states, dim)) = states.zip(self.row_dim) {
+            let (rows, cols) = (states.rows(), states.cols());
+            let fits = rows <= 1 || cols <= 1 || cols == dim;
+            ensure!(
+                fits,
+                InvalidArgument,
+                "states is {rows} x {cols}; expected a row of {dim} for each node, or a flat list"
+            );
         }
         check_disjoint(&[states], &[total, energies])?;
 

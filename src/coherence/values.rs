@@ -67,6 +67,15 @@ impl<'a> Integers<'a> {
         }
     }
 
+    /// Whether the value is what C makes of −1 in its type.
+    pub fn is_all_ones(&self, index: usize) -> bool {
+        match self {
+            Self::U32(values) => values[index] == u32::MAX,
+            Self::U64(values) => values[index] == u64::MAX,
+            Self::I32(_) | Self::I64(_) => self.get(index) == -1,
+        }
+    }
+
     /// A value that has been checked to be a count or an index.
     pub fn at(&self, index: usize) -> usize {
         self.get(index) as usize

@@ -36,6 +36,9 @@ impl Drop for Inside {
 }
 
 pub fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+    // A thread starts with its parent's mask, so no signal can reach it first.
+    #[cfg(unix)]
+    let _blocked = signals::Blocked::new();
     Builder::new().name(name).spawn(|| {
         let _inside = Inside::enter();
         body();
@@ -57,6 +60,37 @@ impl Drop for Joined {
     fn drop(&mut self) {
         // These threads pass their failures to the calls that they serve, so there is nothing to learn here.
         let _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
+/// A host that waits for signals on one thread relies on no other thread taking them.
+#[cfg(unix)]
+mod signals {
+    /// Blocks every signal on this thread but those that its own faults raise, until dropped.
+    pub struct Blocked(libc::sigset_t);
+
+    impl Blocked {
+        pub fn new() -> Self {
+            // SAFETY: zero is a valid set, and the pointers are to live locals.
+            unsafe {
+                let (mut blocked, mut before) = std::mem::zeroed();
+                libc::sigfillset(&mut blocked);
+                for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS] {
+                    libc::sigdelset(&mut blocked, fault);
+                }
+                // Profilers sample with this one.
+                libc::sigdelset(&mut blocked, libc::SIGPROF);
+                libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+                Self(before)
+            }
+        }
+    }
+
+    impl Drop for Blocked {
+        fn drop(&mut self) {
+            // SAFETY: the set is the one that `new` saved.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+        }
     }
 }
 
@@ -87,5 +121,26 @@ mod float_mode {
         // SAFETY: the mode set is the one Rust assumes, or the host's on the way out.
         unsafe { std::arch::asm!("mrs {}, fpcr", "msr fpcr, {}", out(reg) previous, in(reg) mode, options(nostack)) };
         previous
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    fn is_blocked(signal: i32) -> bool {
+        // SAFETY: zero is a valid set, and the pointer is to a live local.
+        unsafe {
+            let mut mask = std::mem::zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
+            libc::sigismember(&mask, signal) == 1
+        }
+    }
+
+    #[test]
+    fn threads_leave_signals_to_the_host() {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        super::spawn("test".into(), move || sender.send([libc::SIGTERM, libc::SIGSEGV].map(is_blocked)).unwrap())
+            .unwrap();
+        assert_eq!(receiver.recv().unwrap(), [true, false]);
+        assert!(!is_blocked(libc::SIGTERM));
     }
 }

@@ -32,7 +32,7 @@ pub struct simsheaf_accelerator_stats {
     pub memory_peak: u64,
     /// Idle bytes that the pool keeps for reuse.
     pub memory_pooled: u64,
-    /// Searches, adds and evaluations that have succeeded.
+    /// Searches, adds, graph creations and evaluations that have succeeded.
     pub compute_count: u64,
     /// Their time, the moving of their host arrays included: by the device's clock if queued, else by the host's.
     pub compute_ns: u64,

@@ -20,7 +20,7 @@ impl Handle for simsheaf_graph {
     const TAG: Tag = Tag::Graph;
 }
 
-/// As a map's number: the identity, with no bias, at the node's own dimension.
+/// As a map's number: the identity, with no bias, at the node's own dimension. Unsigned types hold it as all ones.
 pub const SIMSHEAF_NO_MAP: i32 = -1;
 
 /// A whole graph, in flat arrays. Self-loops, parallel edges and no edges at all are valid.
@@ -148,16 +148,22 @@ pub unsafe extern "C" fn simsheaf_graph_info_init(info: *mut simsheaf_graph_info
 }
 
 /// Checks a whole graph and copies it to the device. An error names the edge, node or map at fault.
+///
+/// With a stream, it waits for that stream and returns when done.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_graph_create(
     accelerator: *mut simsheaf_accelerator,
     desc: *const simsheaf_graph_desc,
     graph: *mut *mut simsheaf_graph,
+    launch: *const simsheaf_launch,
 ) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe {
-        handles::create("graph", graph, || {
-            Graph::new(handles::get("accelerator", accelerator)?, &read_description(desc)?)
+        handles::clear(graph);
+        launched(launch, |launch| {
+            let accelerator = handles::get("accelerator", accelerator)?;
+            let make = || Graph::new(accelerator.clone(), &read_description(desc)?);
+            launch.change(&accelerator, || handles::publish("graph", graph, make))
         })
     }
 }

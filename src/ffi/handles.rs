@@ -117,17 +117,36 @@ pub(super) unsafe fn create<H: Handle>(
     out: *mut *mut H,
     make: impl FnOnce() -> Result<Arc<H::Object>>,
 ) -> simsheaf_status {
-    let mut handle = std::ptr::null_mut();
-    let status = guard(|| {
-        ensure!(!out.is_null(), InvalidArgument, "{name} is NULL; expected a place for the new handle");
-        handle = insert(make()?)?;
-        Ok(())
-    });
+    // SAFETY: the caller's promise.
+    unsafe {
+        clear(out);
+        guard(|| publish(name, out, make))
+    }
+}
+
+/// # Safety
+/// `out` is null or valid for a write.
+pub(super) unsafe fn clear<H>(out: *mut *mut H) {
     if !out.is_null() {
         // SAFETY: the caller's promise.
-        unsafe { out.write_unaligned(handle) };
+        unsafe { out.write_unaligned(std::ptr::null_mut()) };
     }
-    status
+}
+
+/// Makes an object and writes its new handle to `out`.
+///
+/// # Safety
+/// `out` is null or valid for a write.
+pub(super) unsafe fn publish<H: Handle>(
+    name: &str,
+    out: *mut *mut H,
+    make: impl FnOnce() -> Result<Arc<H::Object>>,
+) -> Result<()> {
+    ensure!(!out.is_null(), InvalidArgument, "{name} is NULL; expected a place for the new handle");
+    let handle = insert(make()?)?;
+    // SAFETY: the caller's promise.
+    unsafe { out.write_unaligned(handle) };
+    Ok(())
 }
 
 /// Ends the handle. The object is returned, as dropping it may wait for its device and must not hold up the table.

@@ -6,7 +6,7 @@ use super::device::{BACKENDS, SIMSHEAF_BACKEND_AUTO};
 use super::guard::guard_pure;
 use super::index::{SCREENS, SIMSHEAF_SCREEN_AUTO};
 use super::status::simsheaf_status;
-use super::structs::{self, Versioned, check_flags, decode, encode};
+use super::structs::{self, Versioned, decode, encode};
 use crate::core::error::{Result, ensure};
 use crate::runtime::{Accelerator, Options, Power};
 
@@ -41,6 +41,7 @@ pub struct simsheaf_accelerator_options {
     /// The device's number within the backend. Default 0.
     pub device: u32,
     /// The backends that may be taken: `SIMSHEAF_BACKEND_*` values joined with `|`. Default `SIMSHEAF_ALLOW_ALL`.
+    /// Other bits are for the backends of later versions, so `SIMSHEAF_ALLOW_ALL & ~SIMSHEAF_BACKEND_CUDA` is valid.
     pub allowed_backends: u64,
     /// The host threads that do this accelerator's work, 1 to 1024: all of it on the CPU, and the copying of large
     /// host arrays on a GPU. Default: one for each hardware thread on the CPU, and at most 8 for a GPU.
@@ -92,10 +93,6 @@ unsafe impl Versioned for simsheaf_accelerator_options {
 impl simsheaf_accelerator_options {
     pub(super) fn decode(&self) -> Result<Options> {
         let given = |value: u64| (value != SIMSHEAF_DEFAULT).then_some(value as usize);
-        if self.allowed_backends != SIMSHEAF_ALLOW_ALL {
-            let known = BACKENDS.iter().map(|entry| u64::from(entry.0)).sum();
-            check_flags("options.allowed_backends", self.allowed_backends, known)?;
-        }
         ensure!(
             self.tensor_cores <= 1,
             InvalidArgument,

@@ -62,7 +62,11 @@ pub struct Settings {
 impl Options {
     /// Refuses what no device could honour, so that AUTO does not report it as one backend's failing.
     pub(super) fn check(&self) -> Result<()> {
-        ensure!(!self.allowed.is_empty(), InvalidArgument, "options.allowed_backends is 0; expected at least one");
+        ensure!(
+            !self.allowed.is_empty(),
+            InvalidArgument,
+            "options.allowed_backends names no backend; expected at least one"
+        );
         if let Some(threads) = self.cpu_threads {
             let valid = (1..=MAX_THREADS).contains(&threads);
             ensure!(valid, InvalidArgument, "options.cpu_threads is {threads}; expected 1 to {MAX_THREADS}");

@@ -61,6 +61,7 @@ pub struct Block {
     pool: Arc<Pool>,
     ptr: Ptr,
     bytes: usize,
+    reusable: bool,
 }
 
 impl Pool {
@@ -78,7 +79,7 @@ impl Pool {
         ensure!(bytes <= limit, Limit, "one allocation of {bytes} bytes is needed; max_buffer_bytes is {limit}");
         let bytes = bytes.next_multiple_of(BLOCK_ALIGN);
         let ptr = if bytes == 0 { Ptr::NULL } else { self.obtain(bytes)? };
-        Ok(Block { pool: self.clone(), ptr, bytes })
+        Ok(Block { pool: self.clone(), ptr, bytes, reusable: true })
     }
 
     /// A block for one call. Sizes are rounded up by at most an eighth, so that similar calls reuse the same blocks.
@@ -136,10 +137,10 @@ impl Pool {
         usage.peak = usage.in_use;
     }
 
-    fn give_back(&self, ptr: Ptr, bytes: usize) {
+    fn give_back(&self, &Block { ptr, bytes, reusable, .. }: &Block) {
         let mut state = self.state.lock();
         state.usage.in_use -= bytes;
-        let evicted = if bytes > self.limits.idle {
+        let evicted = if !reusable || bytes > self.limits.idle {
             vec![(ptr, bytes)]
         } else {
             state.usage.idle += bytes;
@@ -165,6 +166,11 @@ impl Drop for Pool {
 }
 
 impl Block {
+    /// Frees the block when dropped, as no later request is likely to have its size.
+    pub(super) fn never_reused(mut self) -> Self {
+        self.reusable = false;
+        self
+    }
     pub fn ptr(&self) -> Ptr {
         self.ptr
     }
@@ -177,7 +183,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         if self.bytes > 0 {
-            self.pool.give_back(self.ptr, self.bytes);
+            self.pool.give_back(self);
         }
     }
 }

@@ -153,9 +153,9 @@ impl<'a> Work<'a> {
         self.held.push(Box::new(value));
     }
 
-    /// A block for an object to keep, which stays valid to the end of the work even if the object is abandoned.
+    /// A block for a growing object, which stays valid to the end of the work even if the object is abandoned.
     pub fn allocate(&mut self, bytes: usize) -> Result<Arc<Block>> {
-        let block = Arc::new(self.accelerator.allocate(bytes)?);
+        let block = Arc::new(self.accelerator.allocate(bytes)?.never_reused());
         self.keep(block.clone());
         Ok(block)
     }

@@ -10,7 +10,7 @@ use crate::backend::search_ops::Format;
 use crate::backend::{MAX_DIM, MAX_ROWS};
 use crate::core::bound;
 use crate::core::dtype::Dtype;
-use crate::core::error::{Result, ensure};
+use crate::core::error::{Kind, Result, ensure};
 use crate::core::metric::Metric;
 use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Array, Launch, Screen};
@@ -111,21 +111,31 @@ impl Index {
             "the rows would take {bytes} bytes; the accelerator's memory limit is {limit}"
         );
 
+        // Growing the last segment holds two copies of it for a while. Where there is no room for that, it is left as it is.
+        let after = match self.appended(&before, rows, true) {
+            Err(error) if error.kind == Kind::OutOfMemory && !before.is_empty() => self.appended(&before, rows, false),
+            result => result,
+        }?;
+        *self.segments.lock() = after.into();
+        Ok(())
+    }
+
+    /// The segments with `rows` after them. The caller holds the writer's lock.
+    fn appended(&self, before: &[Segment], rows: &Array, grow_last: bool) -> Result<Vec<Segment>> {
         let mut segments = before.to_vec();
         self.accelerator.run(|work| {
             let mut done = 0;
-            while done < adding {
-                let open = segments.pop_if(|last| last.count() < self.segment_rows);
-                let open = open.unwrap_or_else(|| Segment::starting_at(count + done));
-                let part = rows.slice(done, (adding - done).min(self.segment_rows - open.count()));
+            while done < rows.rows() {
+                let open = segments.pop_if(|last| grow_last && last.count() < self.segment_rows);
+                let open = open.unwrap_or_else(|| Segment::starting_at(segments.last().map_or(0, Segment::end_row)));
+                let part = rows.slice(done, (rows.rows() - done).min(self.segment_rows - open.count()));
                 // SAFETY: `before` keeps the open segment's blocks, and the writer's lock is held.
                 segments.push(unsafe { open.append(work, self.storage, self.segment_rows, &part, done) }?);
                 done += part.rows();
             }
             Ok(())
         })?;
-        *self.segments.lock() = segments.into();
-        Ok(())
+        Ok(segments)
     }
 
     pub fn search(&self, search: &Search, launch: &Launch) -> Result<()> {

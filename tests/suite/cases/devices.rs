@@ -102,7 +102,8 @@ fn options_in_effect(target: &Target) {
 fn bad_options(target: &Target) {
     invalid(target.try_open(|options| options.backend = 3), &["backend", "3"]);
     invalid(target.try_open(|options| options.allowed_backends = 0), &["allowed_backends"]);
-    invalid(target.try_open(|options| options.allowed_backends = 0x107), &["allowed_backends", "0x107"]);
+    invalid(target.try_open(|options| options.allowed_backends = 0x100), &["allowed_backends"]);
+    target.open_with(|options| options.allowed_backends = SIMSHEAF_ALLOW_ALL & !u64::from(SIMSHEAF_BACKEND_WGPU));
     invalid(target.try_open(|options| options.cpu_threads = 0), &["cpu_threads", "0"]);
     invalid(target.try_open(|options| options.cpu_threads = 1025), &["cpu_threads", "1025"]);
     invalid(target.try_open(|options| options.max_buffer_bytes = (1 << 20) - 1), &["max_buffer_bytes", "1048575"]);

@@ -2,7 +2,7 @@
 
 use simsheaf::ffi::*;
 
-use crate::support::abi::{defaults, host};
+use crate::support::abi::{defaults, host, invalid};
 use crate::support::data;
 use crate::support::graph::Energies;
 use crate::support::sheaf::{Edge, Maps, Sheaf};
@@ -11,6 +11,7 @@ use crate::support::target::Target;
 cases!("graph":
     one_map_written_three_ways, bias_on_either_side, mixed_dimensions, self_loops_and_parallel_edges, no_edges,
     equal_states_far_from_the_origin, large_total_of_20000000, large_hub, karate,
+    no_weight_is_no_energy, no_map_in_an_unsigned_array, transposed_states_are_refused,
 );
 
 fn one_map_written_three_ways(target: &Target) {
@@ -27,6 +28,29 @@ fn one_map_written_three_ways(target: &Target) {
     let edges = (0..3).map(|map| Edge { maps: [map, -1], ..Edge::plain(0, 1) }).collect();
     let sheaf = Sheaf { states: vec![1.0, 2.0, 3.0, 2.0, 2.0], dims: vec![3, 2], edges, sets };
     assert_eq!(target.open().check_energies(&sheaf, ()), Energies { total: 75.0, edges: vec![25.0; 3] });
+}
+
+fn no_weight_is_no_energy(target: &Target) {
+    let edges = vec![Edge { weight: 0.0, ..Edge::plain(0, 1) }, Edge::plain(0, 2)];
+    let graph = target.open().graph(&Sheaf::uniform(1, vec![0.0, 3e19, 2.0], edges)).unwrap();
+    assert_eq!(graph.energies(), Energies { total: 4.0, edges: vec![0.0, 4.0] });
+}
+
+fn no_map_in_an_unsigned_array(target: &Target) {
+    let (states, ends, narrow, wide) = ([1.0f32, 4.0], [0u32, 1], [SIMSHEAF_NO_MAP as u32], [SIMSHEAF_NO_MAP as u64]);
+    let graph = target.open().create_graph(&simsheaf_graph_desc {
+        states: &host(&states, 1),
+        edges: &host(&ends, 2),
+        source_maps: &host(&narrow, 1),
+        target_maps: &host(&wide, 1),
+        ..defaults(simsheaf_graph_desc_init)
+    });
+    assert_eq!(graph.unwrap().total(), 9.0);
+}
+
+fn transposed_states_are_refused(target: &Target) {
+    let graph = target.open().graph(&Sheaf::uniform(2, vec![0.0; 6], vec![Edge::plain(0, 1)])).unwrap();
+    invalid(graph.evaluate(&host(&[0.0f32; 6], 3), std::ptr::null(), std::ptr::null()), &["states", "2 x 3"]);
 }
 
 fn bias_on_either_side(target: &Target) {

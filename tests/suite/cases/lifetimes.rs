@@ -34,7 +34,7 @@ fn use_as(kind: usize, handle: *mut c_void, buffer: *mut simsheaf_buffer) -> Vec
             call!(simsheaf_accelerator_get_stats(handle.cast(), &mut defaults(simsheaf_accelerator_stats_init))),
             call!(simsheaf_buffer_create(handle.cast(), 1, &mut null_mut())),
             call!(simsheaf_index_create(handle.cast(), 1, L2 as u32, null(), &mut null_mut())),
-            call!(simsheaf_graph_create(handle.cast(), &desc, &mut null_mut())),
+            call!(simsheaf_graph_create(handle.cast(), &desc, &mut null_mut(), std::ptr::null())),
             call!(simsheaf_accelerator_destroy(handle.cast())),
         ],
         1 => vec![

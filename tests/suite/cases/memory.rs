@@ -10,7 +10,7 @@ use crate::support::target::Target;
 
 cases!("memory":
     is_counted_and_returned, taken_on_demand, pool_keeps_to_its_size, limit_covers_the_pool,
-    refused_add_changes_nothing, every_limit_gives_the_answer_or_a_status, pool_is_steady_after_the_first_evaluation,
+    refused_add_changes_nothing, growth_needs_no_second_copy, outgrown_rows_are_not_pooled, every_limit_gives_the_answer_or_a_status, pool_is_steady_after_the_first_evaluation,
 );
 
 const MIB: u64 = 1 << 20;
@@ -65,6 +65,24 @@ fn limit_covers_the_pool(target: &Target) {
     drop(first);
     let _second = accelerator.buffer(7 * MIB).unwrap();
     assert!(held(&accelerator) <= 8 * MIB && accelerator.stats().memory_peak <= 8 * MIB);
+}
+
+fn growth_needs_no_second_copy(target: &Target) {
+    let accelerator = target.open_with(|options| options.memory_limit = 16 * MIB);
+    let rows = target.random().uniforms(30_300 * 64);
+    let (first, later) = rows.split_at(30_000 * 64);
+    let index = accelerator.index(L2, 64, first);
+    later.chunks(64).for_each(|row| index.add(&host(row, 64)).unwrap());
+    let queries = &rows[29_999 * 64..30_001 * 64];
+    index.search(queries, 5).assert_is(&L2.search(64, &rows, queries, 5), ());
+}
+
+fn outgrown_rows_are_not_pooled(target: &Target) {
+    let (accelerator, rows) = (target.open(), target.random().uniforms(1_000 * 64));
+    let index = accelerator.index(L2, 64, &rows);
+    (0..40).for_each(|_| index.add(&host(&rows, 64)).unwrap());
+    let pooled = accelerator.stats().memory_pooled;
+    assert!(pooled < MIB, "{pooled} bytes idle beside an index of {}", index.info().memory_bytes);
 }
 
 fn refused_add_changes_nothing(target: &Target) {

@@ -44,7 +44,7 @@ fn computes_are_counted(target: &Target) {
     let (sample, streams) = (Sample::new(target, &accelerator), [(); 3].map(|()| accelerator.stream()));
     let graph = accelerator.graph(&Sheaf::random(&mut target.random(), &[Family::new([None; 2], 4, 10)])).unwrap();
     graph.total();
-    assert_eq!(counts(&accelerator)[..2], [2, 0]);
+    assert_eq!(counts(&accelerator)[..2], [3, 0]);
 
     reset_stats(&accelerator);
     sample.index.search(&sample.queries, K);

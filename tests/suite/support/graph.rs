@@ -56,7 +56,7 @@ impl Sheaf {
 
 impl Accelerator {
     pub fn create_graph(&self, desc: *const simsheaf_graph_desc) -> Outcome<Graph> {
-        Handle::new(simsheaf_graph_destroy, |out| call!(simsheaf_graph_create(self.raw(), desc, out)))
+        Handle::new(simsheaf_graph_destroy, |out| call!(simsheaf_graph_create(self.raw(), desc, out, std::ptr::null())))
     }
 
     /// Uploads `sheaf`, leaving out each array that would hold only its default.

@@ -156,7 +156,9 @@ impl Chunk {
         unsafe {
             if group.weights != Ptr::NULL {
                 for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
-                    *square *= read::<f32>(group.weights, edge);
+                    let weight = read::<f32>(group.weights, edge);
+                    // An edge of no weight counts for nothing, even if its square overflowed.
+                    *square = if weight == 0.0 && square.is_infinite() { 0.0 } else { *square * weight };
                 }
             }
             if energies != Ptr::NULL {
