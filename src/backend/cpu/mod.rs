@@ -2,6 +2,7 @@
 
 mod best;
 mod copy;
+mod crew;
 mod edges;
 mod kernels;
 mod layout;
@@ -83,7 +84,7 @@ impl Cpu {
                 Op::Rescore(ref op) => with_stored!(op.batch.format.stored, V => rescore::run::<V>(self, op)),
                 Op::Scan(ref op) => with_stored!(op.batch.format.stored, V => scan::run::<V>(self, op))?,
                 Op::Select(ref op) => select::run(self, op),
-                Op::EdgePass(ref op) => edges::pass(op, &self.threads),
+                Op::EdgePass(ref op) => edges::pass(self, op),
                 Op::Sum { values, count, total } => edges::sum(values, count, total),
             }
         }

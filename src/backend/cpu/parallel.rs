@@ -1,11 +1,8 @@
 //! Spreads an operation over the private pool, when it is large enough to repay waking it.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::iter::{IntoParallelIterator, ParallelIterator};
-
-use super::Cpu;
+use super::{Cpu, crew};
 
 /// Work is estimated in bytes streamed, or whatever takes as long. A thread is woken for no less than this.
 const WORK_PER_THREAD: usize = 1 << 20;
@@ -24,9 +21,7 @@ impl Cpu {
         if workers <= 1 {
             return (0..count).for_each(task);
         }
-        let next = AtomicUsize::new(0);
-        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&number| number < count);
-        self.threads.install(|| (0..workers).into_par_iter().for_each(|_| std::iter::from_fn(take).for_each(task)));
+        crew::run(&self.threads, workers - 1, count, task);
     }
 
     /// Calls `task` with disjoint ranges that cover `0..count`. Each item takes about `work_each`.

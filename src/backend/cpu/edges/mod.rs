@@ -4,28 +4,18 @@ mod chunk;
 mod lanes;
 mod operand;
 
-use once_cell::sync::Lazy;
-use rayon::ThreadPool;
-use rayon::prelude::*;
-
-use super::kernels::Kernels;
+use super::Cpu;
 use super::layout::address;
 use crate::backend::Ptr;
 use crate::backend::graph_ops::EdgePass;
 
-/// A pass that reads fewer words than this is over before the pool would have woken.
-const POOL_WORDS: usize = 1 << 19;
 /// What an edge costs beside the words that it reads, in the same unit.
 const EDGE_OVERHEAD: usize = 32;
 
-/// Every set gives the same bits.
-static KERNELS: Lazy<Kernels> =
-    Lazy::new(|| Kernels::choose().or_else(|_| Kernels::named("portable")).expect("the portable set runs anywhere"));
-
 /// # Safety
 /// Every place that `op` names is as its description says, and every start, place and column in them is in range.
-pub unsafe fn pass(op: &EdgePass, threads: &ThreadPool) {
-    let (group, kernels) = (&op.group, *KERNELS);
+pub unsafe fn pass(cpu: &Cpu, op: &EdgePass) {
+    let (group, kernels) = (&op.group, cpu.kernels);
     let evaluate = match kernels.name() {
         #[cfg(target_arch = "x86_64")]
         "avx2" | "avx512vnni" => chunk::evaluate::<lanes::Avx>,
@@ -33,12 +23,8 @@ pub unsafe fn pass(op: &EdgePass, threads: &ThreadPool) {
     };
     // SAFETY: the caller's promise. Each chunk is taken once, and writes only its own edges' energies and its own sum.
     let take = |number| unsafe { evaluate(kernels, op, number) };
-    let words = (group.count as usize).saturating_mul(group.cost as usize + EDGE_OVERHEAD);
-    if words < POOL_WORDS || threads.current_num_threads() == 1 {
-        (0..group.chunks()).for_each(take);
-    } else {
-        threads.install(|| (0..group.chunks()).into_par_iter().with_max_len(64).for_each(take));
-    }
+    let work = group.chunk as usize * (group.cost as usize + EDGE_OVERHEAD) * size_of::<f32>();
+    cpu.split(group.chunks(), work, |chunks| chunks.for_each(take));
 }
 
 /// # Safety
