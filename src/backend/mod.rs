@@ -14,6 +14,7 @@ use rayon::ThreadPool;
 
 use crate::core::error::{Result, ensure, error};
 use crate::core::stored::Stored;
+use crate::sync::Deadline;
 
 pub const MAX_DIM: usize = 1 << 24;
 /// A row's number is half of a 64-bit key.
@@ -167,6 +168,10 @@ pub trait Queue: Send {
     /// Every place that `op` names is as large and as aligned as its description says, and stays valid until a
     /// marker placed after it has been reached.
     unsafe fn run(&mut self, op: &Op) -> Result<()>;
+
+    /// Lets later operations stop part way once `deadline` has passed, and fail with `Timeout`. Only those that write
+    /// nothing but scratch may stop.
+    fn set_deadline(&mut self, _deadline: Option<Deadline>) {}
 
     /// Runs `task` in its turn. On a GPU's queue it must be brief and make no call to a device.
     fn call(&mut self, task: Task) -> Result<()> {

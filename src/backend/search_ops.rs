@@ -100,7 +100,7 @@ pub struct QueryState {
     /// The query's canonical square norm.
     pub square_norm: f64,
     pub frame: QueryFrame,
-    /// Candidates offered so far. More than there is room for means that some were lost.
+    /// Candidates offered so far. More than there is room for means that some were lost, or scored at once.
     pub candidates: u32,
     /// Keys in the best list.
     pub best: u32,
@@ -111,6 +111,7 @@ pub struct QueryState {
 impl QueryState {
     pub const SCREENING: u32 = 0;
     /// The screen has given up on the query, and [`Scan`] answers it.
+    #[expect(dead_code, reason = "only the CUDA kernels give up on a query")]
     pub const OVERFLOWED: u32 = 1;
     /// It has a NaN or an infinity, and gets only empty slots.
     pub const INVALID: u32 = 2;
@@ -138,6 +139,9 @@ pub struct Prepare {
 }
 
 /// Offers, as a candidate, each row of some tiles whose upper bound reaches the query's floor.
+///
+/// A backend may instead score such a row at once and offer it to the best list. One that does so with every row that
+/// it has no room for loses no candidates, and its queries never overflow.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Screen {

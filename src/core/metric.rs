@@ -29,7 +29,9 @@ impl Metric {
     }
 
     /// The score of `row` for `query`. `query_square` is [`square_norm`] of the query.
-    #[inline(always)]
+    ///
+    /// This is the definition. The backends' kernels repeat it in their own ways.
+    #[cfg(test)]
     pub fn score(self, query: &[f32], query_square: f64, row: &[impl Value]) -> f32 {
         match self {
             Self::Cosine => self.finish(sum(query, row, product), query_square * square_norm(row)),
@@ -38,9 +40,11 @@ impl Metric {
         }
     }
 
+    /// The score from its canonical sum and, for cosine, the product of the two square norms.
+    ///
     /// Squares of f32 values, and the product of two sums of them, neither overflow nor vanish in f64.
     #[inline(always)]
-    fn finish(self, sum: f64, squares: f64) -> f32 {
+    pub fn finish(self, sum: f64, squares: f64) -> f32 {
         let score = match self {
             Self::Cosine if squares == 0.0 => 0.0,
             Self::Cosine => (sum / squares.sqrt()).clamp(-1.0, 1.0),

@@ -44,6 +44,7 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub(super) fn blocking(accelerator: &'a Accelerator, queue: &'a mut dyn Queue, deadline: Option<Deadline>) -> Self {
+        queue.set_deadline(deadline);
         let (traffic, staging, scratch, spare, held) = Default::default();
         Self { accelerator, traffic, queue, queued: false, deadline, busy: false, staging, scratch, spare, held }
     }
@@ -96,7 +97,7 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    /// A kernel cannot be stopped, and must not outlive the call. So under a timeout only one runs at a time.
+    /// A GPU's kernel cannot be stopped, and must not outlive the call. So under a timeout only one runs at a time.
     fn check_deadline(&mut self) -> Result<()> {
         let Some(deadline) = self.deadline else { return Ok(()) };
         self.wait()?;

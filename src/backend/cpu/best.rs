@@ -1,31 +1,37 @@
 //! One query's list of its best exact keys.
 
 use super::layout::{self, slice_mut};
-use crate::backend::search_ops::{Batch, QueryState};
+use crate::backend::search_ops::Batch;
 use crate::core::key::Key;
 
 pub struct Best<'a> {
-    pub state: &'a mut QueryState,
+    threshold: &'a mut Key,
+    count: &'a mut u32,
     keys: &'a mut [Key],
     k: usize,
 }
 
 impl Best<'_> {
     /// # Safety
-    /// The batch is as its description says, and nothing else uses this query's state or list meanwhile.
+    /// The batch is as its description says, and nothing else uses this query's threshold or list meanwhile.
     pub unsafe fn of(batch: &Batch, query: usize) -> Self {
         // SAFETY: the caller's promise.
-        let (state, keys) =
-            unsafe { (&mut *layout::query_state(batch, query), slice_mut(batch.best, query, batch.best_room)) };
-        Self { state, keys, k: batch.k as usize }
+        unsafe {
+            let (state, keys) = (layout::query_state(batch, query), slice_mut(batch.best, query, batch.best_room));
+            Self { threshold: &mut (*state).threshold, count: &mut (*state).best, keys, k: batch.k as usize }
+        }
+    }
+
+    pub fn threshold(&self) -> Key {
+        *self.threshold
     }
 
     /// Keeps `key` if it reaches the threshold.
     #[inline(always)]
     pub fn offer(&mut self, key: Key) {
-        self.keys[self.state.best as usize] = key;
-        self.state.best += u32::from(key >= self.state.threshold);
-        if self.state.best as usize == self.keys.len() {
+        self.keys[*self.count as usize] = key;
+        *self.count += u32::from(key >= *self.threshold);
+        if *self.count as usize == self.keys.len() {
             self.trim();
         }
     }
@@ -33,15 +39,22 @@ impl Best<'_> {
     /// Keeps the best `k` keys and, if there are as many, raises the threshold to the last of them.
     pub fn trim(&mut self) {
         let k = self.k;
-        if k > 0 && self.state.best as usize >= k {
+        if k > 0 && *self.count as usize >= k {
             let last = bring_forward(self.keys(), k);
-            self.state.threshold = self.state.threshold.max(last);
-            self.state.best = k as u32;
+            *self.threshold = self.threshold().max(last);
+            *self.count = k as u32;
+        }
+    }
+
+    /// Trims if enough keys have come since the last time to repay it.
+    pub fn tighten(&mut self) {
+        if *self.count as usize >= 2 * self.k {
+            self.trim();
         }
     }
 
     pub fn keys(&mut self) -> &mut [Key] {
-        &mut self.keys[..self.state.best as usize]
+        &mut self.keys[..*self.count as usize]
     }
 }
 

@@ -4,6 +4,7 @@ mod best;
 mod copy;
 mod crew;
 mod edges;
+mod exact;
 mod kernels;
 mod layout;
 mod machine;
@@ -25,8 +26,9 @@ use self::kernels::Kernels;
 use super::host_queue::HostQueue;
 use super::search_ops::SearchShape;
 use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Space};
-use crate::core::error::{Result, error};
+use crate::core::error::{Result, ensure, error};
 use crate::core::stored::with_stored;
+use crate::sync::Deadline;
 
 const SCRATCH_BYTES: usize = 128 << 20;
 
@@ -51,7 +53,7 @@ pub fn describe() -> Result<DeviceInfo> {
 }
 
 pub fn open(info: DeviceInfo, threads: Arc<ThreadPool>) -> Result<Box<dyn Device>> {
-    let cpu = Cpu { kernels: Kernels::named(info.kernels)?, threads };
+    let cpu = Cpu { kernels: Kernels::named(info.kernels)?, threads, deadline: None };
     Ok(Box::new(CpuDevice { info, cpu }))
 }
 
@@ -60,10 +62,16 @@ pub fn open(info: DeviceInfo, threads: Arc<ThreadPool>) -> Result<Box<dyn Device
 struct Cpu {
     kernels: Kernels,
     threads: Arc<ThreadPool>,
+    deadline: Option<Deadline>,
 }
 
 impl Cpu {
-    /// Runs `op` to its end. Any thread may call this.
+    /// Whether an operation that writes only scratch should be abandoned.
+    fn is_late(&self) -> bool {
+        self.deadline.is_some_and(Deadline::has_passed)
+    }
+
+    /// Runs `op` to its end, or until it is late. Any thread may call this.
     ///
     /// # Safety
     /// Every place that `op` names is as large and as aligned as its description says.
@@ -80,7 +88,7 @@ impl Cpu {
                 Op::NarrowToF16 { from, to, count } => copy::narrow_to_f16(self, from, to, count),
                 Op::Quantise(ref op) => with_stored!(op.format.stored, V => quantise::rows::<V>(self, op)),
                 Op::Prepare(ref op) => quantise::queries(self, op),
-                Op::Screen(ref op) => screen::run(self, op)?,
+                Op::Screen(ref op) => with_stored!(op.batch.format.stored, V => screen::run::<V>(self, op))?,
                 Op::Rescore(ref op) => with_stored!(op.batch.format.stored, V => rescore::run::<V>(self, op)),
                 Op::Scan(ref op) => with_stored!(op.batch.format.stored, V => scan::run::<V>(self, op))?,
                 Op::Select(ref op) => select::run(self, op),
@@ -88,6 +96,7 @@ impl Cpu {
                 Op::Sum { values, count, total } => edges::sum(values, count, total),
             }
         }
+        ensure!(!self.is_late(), Timeout, "the accelerator's operation timeout passed before the call was done");
         Ok(())
     }
 }
@@ -137,6 +146,10 @@ impl Queue for Immediate {
     unsafe fn run(&mut self, op: &Op) -> Result<()> {
         // SAFETY: the caller vouches for the places that `op` names.
         unsafe { self.0.execute(op) }
+    }
+
+    fn set_deadline(&mut self, deadline: Option<Deadline>) {
+        self.0.deadline = deadline;
     }
 
     fn mark(&mut self) -> Result<Arc<dyn Marker>> {

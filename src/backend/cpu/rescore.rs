@@ -3,9 +3,12 @@
 //! Threads take whole queries. The rows lie anywhere in the segment, so the latency of memory limits the speed, and
 //! each is fetched some way ahead of its turn.
 
+use std::marker::PhantomData;
+
 use super::Cpu;
 use super::best::{Best, bring_forward};
-use super::kernels::{CACHE_LINE, prefetch};
+use super::exact::pair;
+use super::kernels::{CACHE_LINE, Doubles, WithDoubles, prefetch};
 use super::layout::{self, item, slice, slice_mut};
 use crate::backend::search_ops::{QueryState, Rescore};
 use crate::core::bound;
@@ -27,7 +30,7 @@ pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Rescore) {
     let scored = if op.settle { offered } else { offered.min(batch.k as usize) };
     let work = offered * CANDIDATE_WORK + scored * (batch.format.dim as usize * 8 + 512);
     cpu.split(batch.count as usize, work, |queries| {
-        for query in queries {
+        for query in queries.take_while(|_| !cpu.is_late()) {
             // SAFETY: the query is in the batch, and no other task has it.
             unsafe { rescore_query::<V>(cpu, op, query) };
         }
@@ -37,38 +40,37 @@ pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Rescore) {
 unsafe fn rescore_query<V: Value>(cpu: &Cpu, op: &Rescore, query: usize) {
     let batch = &op.batch;
     // SAFETY: the query is the caller's alone, and a batch that is screened has terms and candidates.
-    let (mut best, terms, room) = unsafe {
+    let (state, mut best, terms, room) = unsafe {
         let room = slice_mut::<Key>(batch.candidates, query, batch.candidate_room);
-        (Best::of(batch, query), &mut *layout::query_terms(batch, query), room)
+        (*layout::query_state(batch, query), Best::of(batch, query), &mut *layout::query_terms(batch, query), room)
     };
-    if best.state.mode != QueryState::SCREENING {
+    if state.mode != QueryState::SCREENING {
         return;
     }
-    let mut count = best.state.candidates as usize;
-    if count > room.len() {
-        *best.state = QueryState { mode: QueryState::OVERFLOWED, best: 0, candidates: 0, ..*best.state };
-        terms.floor = f32::INFINITY;
-        return;
-    }
+    // The screen has itself scored the rows that there was no room for.
+    let mut count = room.len().min(state.candidates as usize);
 
     // Bounds rank rows almost as their scores do, so a few more than k bring the threshold near its final value.
     let mut round = batch.k as usize + batch.k as usize / 16 + 2;
-    while count > 0 {
+    loop {
         let chosen = round.min(count);
         if chosen < count {
             bring_forward(&mut room[..count], chosen);
         }
-        // SAFETY: candidates are rows of the segment.
-        unsafe { score::<V>(cpu, op, query, &room[..chosen], &mut best) };
+        let (candidates, square_norm) = (&room[..chosen], state.square_norm);
+        let scoring = Scoring::<V> { op, query, square_norm, candidates, best: &mut best, stored: PhantomData };
+        // SAFETY: the query is in the batch, and candidates are rows of the segment.
+        unsafe { cpu.kernels.with_doubles(scoring) };
         best.trim();
-        terms.floor = bound::floor(batch.format.metric, &best.state.frame, best.state.threshold);
+        terms.floor = bound::floor(batch.format.metric, &state.frame, best.threshold());
         count = keep_reaching(&mut room[..count], chosen, terms.floor);
-        if !op.settle {
+        if !op.settle || count == 0 {
             break;
         }
         round *= 4;
     }
-    best.state.candidates = count as u32;
+    // SAFETY: the query is the caller's alone.
+    unsafe { (*layout::query_state(batch, query)).candidates = count as u32 };
 }
 
 /// Moves those of the candidates from `start` on that are not under `floor` to the front, and counts them.
@@ -83,32 +85,42 @@ fn keep_reaching(candidates: &mut [Key], start: usize, floor: f32) -> usize {
     kept
 }
 
-unsafe fn score<V: Value>(cpu: &Cpu, op: &Rescore, query: usize, candidates: &[Key], best: &mut Best) {
-    let (metric, dim) = (op.batch.format.metric, op.batch.format.dim as usize);
-    let row_bytes = dim * size_of::<V>();
-    let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
-    let fetch = |candidate: &Key| {
-        let row = item::<u8>(op.segment.rows, key::row(*candidate) as usize * row_bytes);
-        for offset in (0..row_bytes.min(AHEAD_BYTES) + row.addr() % CACHE_LINE).step_by(CACHE_LINE) {
-            prefetch(row.wrapping_add(offset));
-        }
-    };
-    // SAFETY: the caller's query is in the batch.
-    let values = unsafe { slice(op.batch.queries, query, dim) };
-    candidates.iter().take(ahead).for_each(fetch);
-    cpu.kernels.vectorised(
-        #[inline(always)]
-        || {
-            for (index, &candidate) in candidates.iter().enumerate() {
-                if let Some(later) = candidates.get(index + ahead) {
-                    fetch(later);
-                }
-                let row = key::row(candidate);
-                // SAFETY: the caller's candidates are rows of the segment.
-                let stored = unsafe { slice::<V>(op.segment.rows, row as usize, dim) };
-                let score = metric.score(values, best.state.square_norm, stored);
-                best.offer(key::of_score(metric, score, op.segment.first_row + row));
+/// Offers the exact keys of some candidates to a query's list.
+struct Scoring<'a, 'b, V> {
+    op: &'a Rescore,
+    query: usize,
+    square_norm: f64,
+    candidates: &'a [Key],
+    best: &'a mut Best<'b>,
+    stored: PhantomData<V>,
+}
+
+impl<V: Value> WithDoubles for Scoring<'_, '_, V> {
+    #[inline(always)]
+    unsafe fn run<D: Doubles>(self) {
+        let Self { op, query, square_norm, candidates, best, .. } = self;
+        let (metric, dim) = (op.batch.format.metric, op.batch.format.dim as usize);
+        let row_bytes = dim * size_of::<V>();
+        let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
+        let fetch = |candidate: &Key| {
+            let row = item::<u8>(op.segment.rows, key::row(*candidate) as usize * row_bytes);
+            for offset in (0..row_bytes.min(AHEAD_BYTES) + row.addr() % CACHE_LINE).step_by(CACHE_LINE) {
+                prefetch(row.wrapping_add(offset));
             }
-        },
-    );
+        };
+        // SAFETY: the caller's query is in the batch.
+        let values = unsafe { slice(op.batch.queries, query, dim) };
+        candidates.iter().take(ahead).for_each(fetch);
+        for (index, &candidate) in candidates.iter().enumerate() {
+            if let Some(later) = candidates.get(index + ahead) {
+                fetch(later);
+            }
+            let row = key::row(candidate);
+            // SAFETY: the caller's candidates are rows of the segment, and it has the instructions.
+            let score = unsafe {
+                pair::score::<D>(metric, values, square_norm, slice::<V>(op.segment.rows, row as usize, dim))
+            };
+            best.offer(key::of_score(metric, score, op.segment.first_row + row));
+        }
+    }
 }

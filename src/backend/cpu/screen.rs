@@ -3,16 +3,21 @@
 //! A task is a group of queries, whose codes stay in the second-level cache, and a run of tiles. Each strip is read
 //! from memory once for the whole group, while the next is fetched. Tasks that run together have different groups
 //! where they can, so that they do not contend for the queries' counters.
+//!
+//! No candidate is lost. Rows that a query has no room for, or that survive in a crowd, are *spilled*: the task scores
+//! them at the end of their tile and raises the floor, so the cost follows the number of survivors.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::Cpu;
+use super::exact::{Scorer, Target};
 use super::kernels::{Probe, Strip, prefetch};
 use super::layout::{self, ROW_TERMS};
 use super::parallel::{TASKS_PER_THREAD, piece};
-use crate::backend::search_ops::{QueryState, Screen, TILE_ROWS};
-use crate::core::alloc;
+use crate::backend::search_ops::{Screen, TILE_ROWS};
 use crate::core::error::Result;
+use crate::core::stored::Value;
 
 const GROUP_BYTES: usize = 128 << 10;
 const MAX_GROUP_QUERIES: usize = 256;
@@ -22,52 +27,82 @@ const MIN_GROUP_QUERIES: usize = 48;
 const GROUP_ALIGN: usize = 12;
 /// How many queries' products with a code take as long as streaming it.
 const QUERIES_PER_BYTE: usize = 6;
+/// The most tiles that are scored unscreened before the screen is tried again.
+const MAX_UNSCREENED: usize = 32;
 
 /// # Safety
 /// `op` is as its description says.
-pub unsafe fn run(cpu: &Cpu, op: &Screen) -> Result<()> {
+pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Screen) -> Result<()> {
     let batch = &op.batch;
-    let mut probes = alloc::with_capacity(batch.count as usize)?;
-    for query in 0..batch.count as usize {
-        // SAFETY: the query is in the batch, and has been prepared.
-        unsafe {
-            if (*layout::query_state(batch, query)).mode == QueryState::SCREENING {
-                probes.push(Probe::of(batch, query));
-            }
-        }
-    }
-    if probes.is_empty() {
+    // SAFETY: the batch has been prepared, and is this operation's alone.
+    let targets = unsafe { Target::all(batch) }?;
+    if targets.is_empty() {
         return Ok(());
     }
 
     let (tiles, code_dim) = ((op.end - op.start) as usize, batch.format.code_dim as usize);
-    let row_work = (code_dim + 32) * probes.len().div_ceil(QUERIES_PER_BYTE);
+    let row_work = (code_dim + 32) * targets.len().div_ceil(QUERIES_PER_BYTE);
     let workers = cpu.workers((tiles * TILE_ROWS).saturating_mul(row_work));
     let largest = (GROUP_BYTES / code_dim).clamp(MIN_GROUP_QUERIES, MAX_GROUP_QUERIES);
-    let wanted = probes.len().div_ceil(largest).max(workers.min(probes.len() / MIN_GROUP_QUERIES));
-    let group_size = probes.len().div_ceil(wanted).next_multiple_of(GROUP_ALIGN);
-    let groups = probes.len().div_ceil(group_size);
+    let wanted = targets.len().div_ceil(largest).max(workers.min(targets.len() / MIN_GROUP_QUERIES));
+    let group_size = targets.len().div_ceil(wanted).next_multiple_of(GROUP_ALIGN);
+    let groups = targets.len().div_ceil(group_size);
     let runs = if workers == 1 { 1 } else { (workers * TASKS_PER_THREAD * 2).div_ceil(groups) };
     let length = tiles.div_ceil(runs).max(1);
     cpu.run_tasks(workers, groups * tiles.div_ceil(length), &|task| {
-        let group = &probes[piece(task % groups, group_size, probes.len())];
-        // SAFETY: the probes are of this batch, and the run lies within the operation's.
-        unsafe { screen_run(cpu, op, group, piece(task / groups, length, tiles)) };
+        let group = &targets[piece(task % groups, group_size, targets.len())];
+        // SAFETY: the targets are of this batch, and the run lies within the operation's.
+        unsafe { screen_run::<V>(cpu, op, group, piece(task / groups, length, tiles)) };
     });
     Ok(())
 }
 
 /// `run` counts tiles from the operation's first.
-unsafe fn screen_run(cpu: &Cpu, op: &Screen, group: &[Probe], run: Range<usize>) {
-    let (segment, format) = (&op.segment, &op.batch.format);
-    let (count, strip_rows) = (segment.count as usize, cpu.kernels.strip_rows());
-    let first_rows = run.flat_map(|index| {
-        let start = (op.start as usize + index) * op.step as usize % count.div_ceil(TILE_ROWS) * TILE_ROWS;
-        (start..count.min(start + TILE_ROWS)).step_by(strip_rows)
-    });
-    let mut first_rows = first_rows.peekable();
-    while let Some(first_row) = first_rows.next() {
-        let next_row = first_rows.peek().copied().unwrap_or(first_row);
+unsafe fn screen_run<V: Value>(cpu: &Cpu, op: &Screen, group: &[Target], run: Range<usize>) {
+    let (metric, tiles) = (op.batch.format.metric, (op.segment.count as usize).div_ceil(TILE_ROWS));
+    let tile_at = |index: usize| (op.start as usize + index) * op.step as usize % tiles;
+    // Until there is a floor every row survives, and the bounds are what picks the few worth scoring.
+    let crowd = if op.dense { u32::MAX } else { (cpu.kernels.strip_rows() as u32 * 3 / 4).max(2) };
+    let any_spilled = Cell::new(false);
+    // SAFETY: the caller's targets are of this batch.
+    let probe = |target: &Target| unsafe { Probe::of(&op.batch, target.query, crowd, &any_spilled) };
+    let mut probes: Vec<_> = group.iter().map(probe).collect();
+    let (mut scorer, mut wanted) = (Scorer::new(cpu.kernels, &op.segment, op.batch.format), Vec::new());
+    // Tiles in a row that the screen did next to nothing for, and how many are now to go without it.
+    let (mut futile, mut unscreened) = (0, 0);
+    for index in run.clone().take_while(|_| !cpu.is_late()) {
+        let tile = tile_at(index);
+        if unscreened > 0 {
+            unscreened -= 1;
+            wanted.fill(scorer.existing(tile));
+        } else {
+            // SAFETY: the tile is the segment's, and the probes are of its format.
+            unsafe { screen_tile(cpu, op, &probes, tile, tile_at((index + 1).min(run.end - 1))) };
+            if !any_spilled.take() {
+                futile = 0;
+                continue;
+            }
+            wanted.clear();
+            wanted.extend(probes.iter().map(|probe| probe.spilled.take()));
+            let spilled: usize = wanted.iter().map(|rows| rows.count_ones() as usize).sum();
+            futile = if spilled * 8 >= group.len() * TILE_ROWS * 7 { futile + 1 } else { 0 };
+            unscreened = (futile / 3 * futile * 2).min(MAX_UNSCREENED);
+        }
+        // SAFETY: only rows that exist are offered.
+        unsafe { scorer.score::<V>(tile, group, &wanted) };
+        if unscreened == 0 {
+            for ((probe, target), _) in probes.iter_mut().zip(group).zip(&wanted).filter(|&(_, &rows)| rows != 0) {
+                probe.terms.floor = target.floor(metric);
+            }
+        }
+    }
+}
+
+unsafe fn screen_tile(cpu: &Cpu, op: &Screen, probes: &[Probe], tile: usize, next_tile: usize) {
+    let (segment, format, strip_rows) = (&op.segment, &op.batch.format, cpu.kernels.strip_rows());
+    let end = (segment.count as usize).min((tile + 1) * TILE_ROWS);
+    for first_row in (tile * TILE_ROWS..end).step_by(strip_rows) {
+        let next_row = if first_row + strip_rows < end { first_row + strip_rows } else { next_tile * TILE_ROWS };
         for term in 0..ROW_TERMS {
             for row in (0..strip_rows).step_by(16) {
                 prefetch(layout::row_terms(segment, next_row + row).wrapping_add(term * TILE_ROWS));
@@ -79,9 +114,9 @@ unsafe fn screen_run(cpu: &Cpu, op: &Screen, group: &[Probe], run: Range<usize>)
             next_codes: layout::row_codes(segment, format, strip_rows, next_row),
             code_dim: format.code_dim as usize,
             first_row: first_row as u32,
-            rows: strip_rows.min(count - first_row),
+            rows: strip_rows.min(end - first_row),
         };
         // SAFETY: the strip's rows are quantised, in this kernel set's order and in the probes' format.
-        unsafe { cpu.kernels.screen(&strip, group) };
+        unsafe { cpu.kernels.screen(&strip, probes) };
     }
 }

@@ -39,7 +39,7 @@ const SHAPES: [(&str, Shape); 9] = [
 fn no_row_is_under_the_floor_of_its_own_score() {
     let threads = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().unwrap());
     for kernels in NAMES.into_iter().filter_map(|name| Kernels::named(name).ok()) {
-        let cpu = Cpu { kernels, threads: threads.clone() };
+        let cpu = Cpu { kernels, threads: threads.clone(), deadline: None };
         for metric in [Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2] {
             for dim in [1, 3, 16, 37, 260] {
                 for shape in SHAPES {
@@ -102,6 +102,7 @@ fn screen_all(
         (zeroed::<u8>(tiles * TILE_ROWS * code_dim), zeroed::<RowTerms>(tiles * TILE_ROWS));
     let (mut query_codes, mut query_terms) = (zeroed::<i8>(QUERIES * code_dim), zeroed::<QueryTerms>(QUERIES));
     let (mut states, mut candidates) = (zeroed(QUERIES), zeroed(QUERIES * ROWS));
+    let mut best = zeroed::<Key>(QUERIES * 2);
     let segment = Segment {
         rows: place(rows),
         centre: place(centre),
@@ -116,10 +117,10 @@ fn screen_all(
         codes: place(&mut query_codes),
         terms: place(&mut query_terms),
         candidates: place(&mut candidates),
-        best: Ptr::NULL,
+        best: place(&mut best),
         overflowed: Ptr::NULL,
         candidate_room: ROWS,
-        best_room: 0,
+        best_room: 2,
         count: QUERIES as u32,
         k: 1,
         format,
@@ -128,9 +129,9 @@ fn screen_all(
         Op::Quantise(Quantise { segment: Segment { count: 5, ..segment }, format, start: 0 }),
         Op::Quantise(Quantise { segment, format, start: 5 }),
         Op::Prepare(Prepare { batch, centre: segment.centre, fresh: true }),
-        Op::Screen(Screen { batch, segment, start: 0, end: tiles as u32, step: 2, dense: false }),
+        Op::Screen(Screen { batch, segment, start: 0, end: tiles as u32, step: 2, dense: true }),
     ] {
-        // SAFETY: the vectors have the sizes that these operations describe, and none of them uses a best list.
+        // SAFETY: the vectors have the sizes that these operations describe.
         unsafe { cpu.execute(&op) }.unwrap();
     }
     (states, candidates)

@@ -35,6 +35,7 @@ mod search_answers;
 mod search_arguments;
 mod search_invariance;
 mod search_random;
+mod search_survivors;
 mod semaphores;
 mod statistics;
 mod storage;
@@ -61,6 +62,7 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         search_answers::CASES,
         search_invariance::CASES,
         search_random::CASES,
+        search_survivors::CASES,
         storage::CASES,
         graph_arguments::CASES,
         graph_answers::CASES,

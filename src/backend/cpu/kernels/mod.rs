@@ -6,9 +6,11 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod blocked;
+mod doubles;
 mod portable;
 mod probe;
 
+pub use self::doubles::{Doubles, WIDTH, WithDoubles};
 pub use self::probe::Probe;
 use crate::core::error::{Result, ensure, error};
 
@@ -111,6 +113,29 @@ impl Kernels {
             // SAFETY: likewise.
             Set::Avx2 => unsafe { avx2::vectorised(work) },
             Set::Portable => work(),
+        }
+    }
+
+    /// Runs `work` with this set's widest f64, compiled for its instructions.
+    ///
+    /// # Safety
+    /// As the work asks.
+    pub unsafe fn with_doubles(self, work: impl WithDoubles) {
+        // SAFETY: the caller's promise, and the set was detected.
+        unsafe {
+            match self.set {
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx512 => avx512::vectorised(
+                    #[inline(always)]
+                    || work.run::<doubles::Avx512>(),
+                ),
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx2 => avx2::vectorised(
+                    #[inline(always)]
+                    || work.run::<doubles::Avx>(),
+                ),
+                Set::Portable => work.run::<doubles::Baseline>(),
+            }
         }
     }
 

@@ -1,9 +1,10 @@
-//! A query as the screen's kernels see it, and how they hand it candidates.
+//! A query as one task's screen kernels see it, and how they hand it candidates.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::backend::cpu::layout::{self, CODE_BIAS, item};
-use crate::backend::search_ops::Batch;
+use crate::backend::search_ops::{Batch, TILE_ROWS};
 use crate::core::bound::QueryTerms;
 use crate::core::key::{self, Key};
 
@@ -16,15 +17,18 @@ pub struct Probe<'a> {
     offered: &'a AtomicU32,
     candidates: *mut Key,
     room: usize,
+    /// This many rows offered together are cheaper to score at once than to keep.
+    crowd: u32,
+    /// A bit for each row of the current tile that was offered and not kept. The task must score these itself.
+    pub spilled: Cell<u128>,
+    /// Set along with any of those bits.
+    any_spilled: &'a Cell<bool>,
 }
-
-// SAFETY: a slot of `candidates` is written only by the thread that claimed it from `offered`.
-unsafe impl Sync for Probe<'_> {}
 
 impl<'a> Probe<'a> {
     /// # Safety
-    /// The query is in the batch and has been prepared. Only the probe uses its candidates while it lives.
-    pub unsafe fn of(batch: &'a Batch, query: usize) -> Self {
+    /// The query is in the batch and has been prepared. Only probes use its candidates while this lives.
+    pub unsafe fn of(batch: &'a Batch, query: usize, crowd: u32, any_spilled: &'a Cell<bool>) -> Self {
         // SAFETY: the caller's promise.
         let (codes, terms, offered) = unsafe {
             (
@@ -35,23 +39,25 @@ impl<'a> Probe<'a> {
         };
         let start = -i32::from(CODE_BIAS) * codes.iter().map(|&code| i32::from(code)).sum::<i32>();
         let room = batch.candidate_room;
-        Self { codes, terms, start, offered, candidates: item(batch.candidates, query * room), room }
+        let candidates = item(batch.candidates, query * room);
+        Self { codes, terms, start, offered, candidates, room, crowd, spilled: Cell::new(0), any_spilled }
     }
 
     /// Offers row `first_row + i`, with the bound `uppers[i]`, for each bit `i` of `rows`.
     #[inline(always)]
     pub fn offer(&self, first_row: u32, mut rows: u64, uppers: &[f32]) {
         let count = rows.count_ones();
-        let first = self.offered.fetch_add(count, Ordering::Relaxed) as usize;
-        if first + count as usize > self.room {
-            // The count now shows that candidates were lost, so none of them will be read.
-            return;
-        }
-        for slot in first..first + count as usize {
+        let keeps = count < self.crowd && (self.offered.load(Ordering::Relaxed) as usize) < self.room;
+        let first = if keeps { self.offered.fetch_add(count, Ordering::Relaxed) as usize } else { self.room };
+        for slot in first..self.room.min(first + count as usize) {
             let lane = rows.trailing_zeros();
             rows &= rows - 1;
             // SAFETY: the slot is within the room, and this call claimed it.
             unsafe { self.candidates.add(slot).write(key::pack(uppers[lane as usize], first_row + lane)) };
+        }
+        if rows != 0 {
+            self.spilled.set(self.spilled.get() | u128::from(rows) << (first_row % TILE_ROWS as u32));
+            self.any_spilled.set(true);
         }
     }
 }
