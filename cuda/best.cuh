@@ -11,7 +11,7 @@ constexpr u32 KEYS_AHEAD = 4;
 struct Range { Key low, high; };
 
 // The least and greatest of the keys that are not EMPTY. With none, low is above high.
-inline Range key_range(const Key *keys, u32 count) {
+__noinline__ Range key_range(const Key *keys, u32 count) {
     __shared__ Range of_warp[MAX_THREADS / 32];
     Range range{~0ull, 0};
 #pragma unroll KEYS_AHEAD
