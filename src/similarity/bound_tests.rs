@@ -110,7 +110,9 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
     accelerator.run(|work| {
         let queries = work.input(&host_array(queries, case.dim)?, 16)?;
         let batch = Batch { queries, ..batch_scratch(work, &plan, format, shape.query_align)? };
-        let (end, step, dense) = (tiles as u32, tile_step(tiles) as u32, case.dense);
+        // Outside a dense stage the CPU scores a crowd of survivors at once, so their bounds could not be read back.
+        let dense = case.dense || accelerator.info().backend == Backend::Cpu;
+        let (end, step) = (tiles as u32, tile_step(tiles) as u32);
         // SAFETY: the plan has one batch, with room for every row.
         unsafe {
             work.run(Op::Prepare(Prepare { batch, centre: segment.centre, fresh: true }))?;
