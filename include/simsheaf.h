@@ -392,7 +392,7 @@ typedef struct simsheaf_accelerator_stats {
    */
   uint64_t transfer_ns;
   /**
-   * Bytes copied from the host to the device, by any call.
+   * Bytes copied from the host to the device, by any call. Bytes count when a copy is started.
    */
   uint64_t bytes_uploaded;
   /**

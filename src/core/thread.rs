@@ -5,6 +5,9 @@ use std::thread::{Builder, JoinHandle};
 
 use super::error::{Result, error};
 
+/// Workers run the host's code, which expects what a pthread usually gets.
+const STACK_BYTES: usize = 8 << 20;
+
 thread_local! {
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
@@ -39,7 +42,7 @@ pub fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> std::io::Res
     // A thread starts with its parent's mask, so no signal can reach it first.
     #[cfg(unix)]
     let _blocked = signals::Blocked::new();
-    Builder::new().name(name).spawn(|| {
+    Builder::new().name(name).stack_size(STACK_BYTES).spawn(|| {
         let _inside = Inside::enter();
         body();
     })

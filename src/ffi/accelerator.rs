@@ -40,7 +40,7 @@ pub struct simsheaf_accelerator_stats {
     pub transfer_count: u64,
     /// Their time, measured in the same way.
     pub transfer_ns: u64,
-    /// Bytes copied from the host to the device, by any call.
+    /// Bytes copied from the host to the device, by any call. Bytes count when a copy is started.
     pub bytes_uploaded: u64,
     /// Bytes copied from the device to the host, by any call.
     pub bytes_downloaded: u64,

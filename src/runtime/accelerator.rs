@@ -1,5 +1,6 @@
 //! One open device, with its memory pools and the queues that serve blocking calls.
 
+use std::cell::Cell;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -15,8 +16,13 @@ use super::stream::Progress;
 use super::threads::Threads;
 use super::work::Work;
 use crate::backend::{self, Device, DeviceInfo, Setup, Space};
-use crate::core::error::Result;
+use crate::core::error::{Result, catch_panic};
 use crate::sync::Deadline;
+
+thread_local! {
+/// The deadline of the change that this thread is making, which all of its runs share.
+static CHANGE_DEADLINE: Cell<Option<Deadline>> = const { Cell::new(None) };
+}
 
 /// What must outlive every block and queue.
 pub struct Hardware {
@@ -97,9 +103,22 @@ impl Accelerator {
         self.memory.take(bytes)
     }
 
+    /// When the calling thread's blocking call times out, if there is a timeout.
+    pub fn deadline(&self) -> Option<Deadline> {
+        self.settings.timeout_nanos.map(|nanos| CHANGE_DEADLINE.get().unwrap_or_else(|| Deadline::after_nanos(nanos)))
+    }
+
+    /// Runs `change` under one deadline, however many runs it makes.
+    pub(super) fn under_one_deadline(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
+        let outer = CHANGE_DEADLINE.replace(self.deadline());
+        let result = catch_panic(change);
+        CHANGE_DEADLINE.set(outer);
+        result
+    }
+
     /// Runs `body` on a queue of its own, and waits for the work that it started, whether or not it failed.
     pub fn run<T>(&self, body: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
-        let deadline = self.settings.timeout_nanos.map(Deadline::after_nanos);
+        let deadline = self.deadline();
         let mut lease = self.queues.lease(self.device(), deadline.unwrap_or(Deadline::after_nanos(u64::MAX)))?;
         let mut work = Work::blocking(self, lease.queue(), deadline);
         body(&mut work).and_then(|value| work.wait().map(|()| value))

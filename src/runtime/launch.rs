@@ -58,7 +58,7 @@ impl Launch {
         if let Some(stream) = &self.stream {
             stream.drain()?;
         }
-        run_now(accelerator, Activity::Compute, fence, change, |_| ())
+        run_now(accelerator, Activity::Compute, fence, || accelerator.under_one_deadline(change), |_| ())
     }
 
     fn arm(&self, accelerator: &Accelerator) -> Result<Option<Armed>> {

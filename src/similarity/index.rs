@@ -14,6 +14,7 @@ use crate::core::error::{Kind, Result, ensure};
 use crate::core::metric::Metric;
 use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Array, Launch, Screen};
+use crate::sync::Deadline;
 
 pub struct Index {
     storage: Storage,
@@ -95,7 +96,15 @@ impl Index {
     }
 
     fn append(&self, rows: &Array) -> Result<()> {
-        let _writing = self.writer.lock();
+        let writing = match self.accelerator.deadline().and_then(Deadline::instant) {
+            Some(end) => self.writer.try_lock_until(end),
+            None => Some(self.writer.lock()),
+        };
+        ensure!(
+            writing.is_some(),
+            Timeout,
+            "the accelerator's operation timeout passed while another add had the index"
+        );
         let before = self.snapshot();
         let (count, adding) = (before.last().map_or(0, Segment::end_row), rows.rows());
         ensure!(
@@ -141,5 +150,25 @@ impl Index {
     pub fn search(&self, search: &Search, launch: &Launch) -> Result<()> {
         self.check_vectors(&search.queries)?;
         search.run(&self.accelerator, self.storage, self.snapshot(), launch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::Backend;
+    use crate::runtime::{Options, Place};
+
+    #[test]
+    fn the_timeout_covers_the_wait_for_another_add() {
+        let options = Options { timeout_nanos: Some(1_000_000), ..Options::for_backend(Backend::Cpu) };
+        let index = Index::new(Accelerator::open(&options).unwrap(), 1, Metric::Dot, None, None).unwrap();
+        let row = [1.0f32];
+        // SAFETY: the array is only read, and is dropped before the row.
+        let rows =
+            unsafe { Array::new("rows", Place::Host(row.as_ptr() as usize), 0, Dtype::F32, (1, 1), None) }.unwrap();
+        let _other_add = index.writer.lock();
+        assert_eq!(index.add(&rows, &Launch::default()).unwrap_err().kind, Kind::Timeout);
+        assert_eq!(index.summary().count, 0);
     }
 }

@@ -13,6 +13,11 @@ impl Deadline {
         Self(Instant::now().checked_add(Duration::from_nanos(nanos)).filter(|_| nanos != u64::MAX))
     }
 
+    /// `None` if it never passes.
+    pub fn instant(self) -> Option<Instant> {
+        self.0
+    }
+
     pub fn has_passed(self) -> bool {
         self.0.is_some_and(|end| Instant::now() >= end)
     }
