@@ -8,7 +8,6 @@ use super::handles::{self, Handle, Tag};
 use super::options::simsheaf_accelerator_options;
 use super::status::simsheaf_status;
 use super::structs::{self, Versioned};
-use crate::core::error::ensure;
 use crate::runtime::Accelerator;
 use crate::sync::Deadline;
 
@@ -120,12 +119,8 @@ pub unsafe extern "C" fn simsheaf_accelerator_get_selection(
 ) -> simsheaf_status {
     guard(|| {
         let accelerator = handles::get("accelerator", accelerator)?;
-        ensure!(!text.is_null() || capacity == 0, InvalidArgument, "text is NULL; expected {capacity} bytes of space");
         // SAFETY: the C contract.
-        unsafe {
-            structs::put_text(text, capacity as usize, accelerator.selection());
-            if length.is_null() { Ok(()) } else { structs::put("length", length, accelerator.selection().len() as u64) }
-        }
+        unsafe { structs::return_text(text, capacity, length, accelerator.selection()) }
     })
 }
 

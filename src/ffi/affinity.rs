@@ -8,7 +8,7 @@ use super::guard::guard;
 use super::handles;
 use super::status::simsheaf_status;
 use super::structs::{self, Versioned};
-use crate::core::error::{Result, ensure};
+use crate::core::error::ensure;
 use crate::group;
 
 /// As a member to pin to or to give a job to: leave the choice to the library.
@@ -18,13 +18,6 @@ pub const SIMSHEAF_NO_MEMBER: u64 = 0xffff_ffff_ffff_fffe;
 
 pub(super) fn wanted(member: u64) -> Option<usize> {
     (member != SIMSHEAF_ANY_MEMBER).then_some(member as usize)
-}
-
-/// # Safety
-/// `out` is null or valid for a write.
-unsafe fn put_if_asked(name: &str, out: *mut u64, value: usize) -> Result<()> {
-    // SAFETY: the caller's promise.
-    if out.is_null() { Ok(()) } else { unsafe { structs::put(name, out, value as u64) } }
 }
 
 /// How threads are spread over a group's members.
@@ -76,7 +69,9 @@ pub unsafe extern "C" fn simsheaf_group_pin(
     chosen: *mut u64,
 ) -> simsheaf_status {
     // SAFETY: the C contract.
-    guard(|| unsafe { put_if_asked("chosen", chosen, handles::get("group", group)?.affinity.pin(wanted(member))?) })
+    guard(|| unsafe {
+        structs::put_if_asked("chosen", chosen, handles::get("group", group)?.affinity.pin(wanted(member))?)
+    })
 }
 
 /// Removes the calling thread's pin, if it has one.
@@ -93,7 +88,9 @@ pub unsafe extern "C" fn simsheaf_group_push_pin(
     chosen: *mut u64,
 ) -> simsheaf_status {
     // SAFETY: the C contract.
-    guard(|| unsafe { put_if_asked("chosen", chosen, handles::get("group", group)?.affinity.push(wanted(member))?) })
+    guard(|| unsafe {
+        structs::put_if_asked("chosen", chosen, handles::get("group", group)?.affinity.push(wanted(member))?)
+    })
 }
 
 /// Closes the calling thread's innermost scope, and restores the pin that it had before, or none.
@@ -183,11 +180,7 @@ pub unsafe extern "C" fn simsheaf_group_get_affinity_summary(
 ) -> simsheaf_status {
     guard(|| {
         let summary = handles::get("group", group)?.affinity_summary();
-        ensure!(!text.is_null() || capacity == 0, InvalidArgument, "text is NULL; expected {capacity} bytes of space");
         // SAFETY: the C contract.
-        unsafe {
-            structs::put_text(text, capacity as usize, &summary);
-            put_if_asked("length", length, summary.len())
-        }
+        unsafe { structs::return_text(text, capacity, length, &summary) }
     })
 }

@@ -265,12 +265,8 @@ pub unsafe extern "C" fn simsheaf_fence_get_message(
 ) -> simsheaf_status {
     guard(|| {
         let message = completion(fence)?.0.err().map(|error| error.message).unwrap_or_default();
-        ensure!(!text.is_null() || capacity == 0, InvalidArgument, "text is NULL; expected {capacity} bytes of space");
         // SAFETY: the C contract.
-        unsafe {
-            structs::put_text(text, capacity as usize, &message);
-            if length.is_null() { Ok(()) } else { structs::put("length", length, message.len() as u64) }
-        }
+        unsafe { structs::return_text(text, capacity, length, &message) }
     })
 }
 

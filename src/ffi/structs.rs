@@ -113,6 +113,28 @@ pub(super) unsafe fn put<T>(name: &str, out: *mut T, value: T) -> Result<()> {
     Ok(())
 }
 
+/// Writes a count that the caller may leave out.
+///
+/// # Safety
+/// `out` is null or valid for a write.
+pub(super) unsafe fn put_if_asked(name: &str, out: *mut u64, value: usize) -> Result<()> {
+    // SAFETY: the caller's promise.
+    if out.is_null() { Ok(()) } else { unsafe { put(name, out, value as u64) } }
+}
+
+/// The end of every function whose last arguments are `text`, `capacity` and `length`.
+///
+/// # Safety
+/// `text` is null or writable for `capacity` bytes, and `length` is null or valid for a write.
+pub(super) unsafe fn return_text(text: *mut c_char, capacity: u64, length: *mut u64, value: &str) -> Result<()> {
+    ensure!(!text.is_null() || capacity == 0, InvalidArgument, "text is NULL; expected {capacity} bytes of space");
+    // SAFETY: the caller's promise.
+    unsafe {
+        put_text(text, capacity as usize, value);
+        put_if_asked("length", length, value.len())
+    }
+}
+
 /// # Safety
 /// `text` is null or a NUL-terminated string.
 pub(super) unsafe fn read_text(name: &str, text: *const c_char) -> Result<String> {

@@ -20,8 +20,8 @@ use crate::core::error::{Result, catch_panic};
 use crate::sync::Deadline;
 
 thread_local! {
-/// The deadline of the change that this thread is making, which all of its runs share.
-static CHANGE_DEADLINE: Cell<Option<Deadline>> = const { Cell::new(None) };
+    /// The deadline of the change that this thread is making, which all of its runs share.
+    static CHANGE_DEADLINE: Cell<Option<Deadline>> = const { Cell::new(None) };
 }
 
 /// What must outlive every block and queue.
