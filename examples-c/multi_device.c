@@ -147,7 +147,7 @@ int main(void) {
     check(simsheaf_group_get_stats(task.group, &stats), "reading the statistics");
     printf("%d queries on %d accelerators: the same answers as one index\n", QUERIES, MEMBERS);
     printf("barrier waits: %" PRIu64 ", transfers: %" PRIu64 ", bytes: %" PRIu64 "\n", stats.barrier_waits,
-           stats.transfers, stats.transfer_bytes);
+           stats.transfer_count, stats.transfer_bytes);
     check_output();
 
     for (int i = 0; i < MEMBERS; i++) check(simsheaf_buffer_destroy(task.device_queries[i]), "destroying a buffer");

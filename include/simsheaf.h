@@ -859,7 +859,7 @@ typedef struct simsheaf_group_stats {
   /**
    * Transfers that have finished and succeeded.
    */
-  uint64_t transfers;
+  uint64_t transfer_count;
   /**
    * Their bytes.
    */
@@ -867,7 +867,7 @@ typedef struct simsheaf_group_stats {
   /**
    * The sum of their times, in nanoseconds.
    */
-  uint64_t transfer_time_ns;
+  uint64_t transfer_ns;
   /**
    * Their bandwidth: those bytes over that time, or 0 if there is no time.
    */

@@ -54,11 +54,11 @@ pub struct simsheaf_group_stats {
     /// The times that the host or a stream has signalled its events.
     pub event_signals: u64,
     /// Transfers that have finished and succeeded.
-    pub transfers: u64,
+    pub transfer_count: u64,
     /// Their bytes.
     pub transfer_bytes: u64,
     /// The sum of their times, in nanoseconds.
-    pub transfer_time_ns: u64,
+    pub transfer_ns: u64,
     /// Their bandwidth: those bytes over that time, or 0 if there is no time.
     pub bytes_per_second: f64,
 }
@@ -239,9 +239,9 @@ pub unsafe extern "C" fn simsheaf_group_get_stats(
             barrier_waits: group.barriers.usage().waits,
             event_waits: events.waits,
             event_signals: events.signals,
-            transfers: traffic.transfers,
+            transfer_count: traffic.transfers,
             transfer_bytes: traffic.bytes,
-            transfer_time_ns: traffic.time.as_nanos() as u64,
+            transfer_ns: traffic.time.as_nanos() as u64,
             bytes_per_second: traffic.bytes_per_second(),
         };
         // SAFETY: the C contract.

@@ -187,14 +187,14 @@ fn statistics(target: &Target) {
             route.transfer(0, LEN, 0, &launch(stream.as_ref(), Some(&fence))).unwrap();
             fence.wait(SIMSHEAF_FOREVER).unwrap();
             let stats = route.group.stats();
-            assert_eq!((stats.transfers, stats.transfer_bytes), (count, count * LEN as u64));
-            let bandwidth = stats.transfer_bytes as f64 * 1e9 / stats.transfer_time_ns as f64;
+            assert_eq!((stats.transfer_count, stats.transfer_bytes), (count, count * LEN as u64));
+            let bandwidth = stats.transfer_bytes as f64 * 1e9 / stats.transfer_ns as f64;
             assert!((stats.bytes_per_second / bandwidth - 1.0).abs() < 1e-9, "{bandwidth}");
         }
         call!(simsheaf_group_reset_stats(route.group.raw())).unwrap();
         let stats = route.group.stats();
         assert_eq!(
-            (stats.transfers, stats.transfer_bytes, stats.transfer_time_ns, stats.bytes_per_second),
+            (stats.transfer_count, stats.transfer_bytes, stats.transfer_ns, stats.bytes_per_second),
             (0, 0, 0, 0.0)
         );
     }
@@ -222,6 +222,6 @@ fn bad_arguments(target: &Target) {
         }
         invalid(route.transfer(0, 8, 0, &launch(Some(&stream(&outsider)), Some(&fence))), &["launch.stream"]);
         invalid(fence.wait(0), &["never given"]);
-        assert_eq!((route.target.download(0, 100).unwrap(), route.group.stats().transfers), (vec![0; 100], 0));
+        assert_eq!((route.target.download(0, 100).unwrap(), route.group.stats().transfer_count), (vec![0; 100], 0));
     }
 }
