@@ -12,6 +12,8 @@ mod group;
 
 mod similarity;
 
+mod pairs;
+
 mod coherence;
 
 mod runtime;

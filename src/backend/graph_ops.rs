@@ -15,6 +15,17 @@ pub const TINY_BUNDLE: usize = 32;
 /// The most edges in a chunk.
 pub const MAX_CHUNK: usize = 256;
 
+#[derive(Clone, Copy, Debug)]
+pub enum GraphOp {
+    EdgePass(EdgePass),
+    /// Writes the sum of `count` (possibly 0) f64 `values` to the f64 at `total`, by a tree fixed by `count` alone.
+    Sum {
+        values: Ptr,
+        count: usize,
+        total: Ptr,
+    },
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, NoUninit)]
 #[repr(u32)]
 pub enum MapKind {

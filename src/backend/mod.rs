@@ -4,7 +4,9 @@ mod cpu;
 mod cuda;
 pub mod graph_ops;
 mod host_queue;
+pub mod pair_ops;
 pub mod search_ops;
+pub mod value_ops;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -13,7 +15,7 @@ use std::time::Duration;
 use rayon::ThreadPool;
 
 use crate::core::error::{Result, ensure, error};
-use crate::core::stored::Stored;
+
 use crate::sync::Deadline;
 
 pub const MAX_DIM: usize = 1 << 24;
@@ -116,6 +118,9 @@ pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
 
     fn search_shape(&self) -> search_ops::SearchShape;
+
+    /// The bytes that `op` needs at its `scratch`. The places in it are not read.
+    fn pair_scratch(&self, op: &pair_ops::Pairs) -> usize;
 
     /// Does now what the first use of each kernel would.
     fn load_kernels(&self) -> Result<()> {
@@ -241,30 +246,26 @@ pub enum Op {
         to: Ptr,
         bytes: usize,
     },
-    /// Lowers the u64 at `first` to the index of the first of `count` `values` that is NaN or infinite, if any is.
-    FindNonFinite {
-        values: Ptr,
-        count: usize,
-        first: Ptr,
-        stored: Stored,
-    },
-    /// Rounds `count` f32 to the nearest f16, ties to even. What is too large becomes an infinity.
-    NarrowToF16 {
-        from: Ptr,
-        to: Ptr,
-        count: usize,
-    },
-    Quantise(search_ops::Quantise),
-    Prepare(search_ops::Prepare),
-    Screen(search_ops::Screen),
-    Rescore(search_ops::Rescore),
-    Scan(search_ops::Scan),
-    Select(search_ops::Select),
-    EdgePass(graph_ops::EdgePass),
-    /// Writes the sum of `count` (possibly 0) f64 `values` to the f64 at `total`, by a tree fixed by `count` alone.
-    Sum {
-        values: Ptr,
-        count: usize,
-        total: Ptr,
-    },
+    Values(value_ops::ValueOp),
+    Search(search_ops::SearchOp),
+    Pairs(pair_ops::Pairs),
+    Graph(graph_ops::GraphOp),
+}
+
+impl From<value_ops::ValueOp> for Op {
+    fn from(op: value_ops::ValueOp) -> Self {
+        Self::Values(op)
+    }
+}
+
+impl From<search_ops::SearchOp> for Op {
+    fn from(op: search_ops::SearchOp) -> Self {
+        Self::Search(op)
+    }
+}
+
+impl From<graph_ops::GraphOp> for Op {
+    fn from(op: graph_ops::GraphOp) -> Self {
+        Self::Graph(op)
+    }
 }

@@ -13,6 +13,16 @@ pub const TILE_ROWS: usize = 128;
 /// A list of best keys has room for `2 k` and this many more, so that it is trimmed only now and then.
 pub const BEST_SPARE: usize = 2048;
 
+#[derive(Clone, Copy, Debug)]
+pub enum SearchOp {
+    Quantise(Quantise),
+    Prepare(Prepare),
+    Screen(Screen),
+    Rescore(Rescore),
+    Scan(Scan),
+    Select(Select),
+}
+
 /// What a backend asks of the buffers that a search allocates for it.
 #[derive(Clone, Copy, Debug)]
 pub struct SearchShape {

@@ -7,8 +7,8 @@ use super::edges::Edges;
 use super::layout::lay_out;
 use super::plan::plan;
 use super::upload::Uploader;
-use crate::backend::graph_ops::{EdgeGroup, EdgePass, Layout};
-use crate::backend::{Op, Ptr};
+use crate::backend::Ptr;
+use crate::backend::graph_ops::{EdgeGroup, EdgePass, GraphOp, Layout};
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
 use crate::runtime::{Accelerator, Activity, Array, Block, Launch, Work, check_disjoint};
@@ -101,7 +101,7 @@ impl Graph {
     }
 
     /// # Safety
-    /// The places are as [`EdgePass`] and [`Op::Sum`] need them for this graph, until the work ends.
+    /// The places are as [`EdgePass`] and [`GraphOp::Sum`] need them for this graph, until the work ends.
     unsafe fn run_passes(&self, work: &mut Work, states: Ptr, total: Option<Ptr>, energies: Option<Ptr>) -> Result<()> {
         let count = self.groups.iter().map(EdgeGroup::chunks).sum::<usize>();
         let values = total.map(|_| work.scratch(count * size_of::<f64>())).transpose()?;
@@ -110,11 +110,11 @@ impl Graph {
             let partials = values.map_or(Ptr::NULL, |values| values.add(done * size_of::<f64>()));
             let pass = EdgePass { group, states, energies: energies.unwrap_or(Ptr::NULL), partials };
             // SAFETY: the group was checked whole, its blocks outlive the work, and the scratch fits every chunk.
-            unsafe { work.run(Op::EdgePass(pass)) }?;
+            unsafe { work.run(GraphOp::EdgePass(pass)) }?;
             done += group.chunks();
         }
         let Some((values, total)) = values.zip(total) else { return Ok(()) };
         // SAFETY: the passes have written every partial sum, and the caller vouches for `total`.
-        unsafe { work.run(Op::Sum { values, count, total }) }
+        unsafe { work.run(GraphOp::Sum { values, count, total }) }
     }
 }

@@ -65,10 +65,10 @@ impl<'a> Work<'a> {
 
     /// # Safety
     /// As [`Queue::run`], with every place valid until this work ends.
-    pub unsafe fn run(&mut self, op: Op) -> Result<()> {
+    pub unsafe fn run(&mut self, op: impl Into<Op>) -> Result<()> {
         self.busy = true;
         // SAFETY: the caller's promise.
-        unsafe { self.queue.run(&op) }?;
+        unsafe { self.queue.run(&op.into()) }?;
         self.check_deadline()
     }
 

@@ -11,8 +11,8 @@ use proptest::test_runner::{Config, RngSeed, TestRng, TestRunner};
 use super::Index;
 use super::plan::{Plan, Problem, tile_step};
 use super::search::batch_scratch;
-use crate::backend::search_ops::{self, Batch, Prepare, QueryState, TILE_ROWS};
-use crate::backend::{Backend, Op};
+use crate::backend::Backend;
+use crate::backend::search_ops::{self, Batch, Prepare, QueryState, SearchOp, TILE_ROWS};
 use crate::core::dtype::Dtype;
 use crate::core::key::{self, Key};
 use crate::core::metric::{Metric, square_norm};
@@ -115,8 +115,8 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
         let (end, step) = (tiles as u32, tile_step(tiles) as u32);
         // SAFETY: the plan has one batch, with room for every row.
         unsafe {
-            work.run(Op::Prepare(Prepare { batch, centre: segment.centre, fresh: true }))?;
-            work.run(Op::Screen(search_ops::Screen { batch, segment, start: 0, end, step, dense }))?;
+            work.run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, fresh: true }))?;
+            work.run(SearchOp::Screen(search_ops::Screen { batch, segment, start: 0, end, step, dense }))?;
             work.read(batch.states, &mut states)?;
             work.read(batch.candidates, &mut keys)
         }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use super::plan::{Plan, Problem, tile_step};
 use super::segment::{Segment, Storage};
-use crate::backend::search_ops::{self, Batch, Format, Prepare, QueryState, Rescore, Scan, Screen, Select, TILE_ROWS};
-use crate::backend::{Op, Ptr};
+use crate::backend::Ptr;
+use crate::backend::search_ops::{
+    self, Batch, Format, Prepare, QueryState, Rescore, Scan, Screen, SearchOp, Select, TILE_ROWS,
+};
 use crate::core::bound::QueryTerms;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure, error};
@@ -92,7 +94,7 @@ impl Search {
         // SAFETY: the caller's promise, and the work has placed the outputs.
         unsafe {
             find_best(work, plan, batch, segments)?;
-            work.run(Op::Select(Select { batch, scores, ids, slots: plan.slots }))?;
+            work.run(SearchOp::Select(Select { batch, scores, ids, slots: plan.slots }))?;
         }
         outputs.into_iter().flatten().try_for_each(|output| work.deliver(output))
     }
@@ -123,25 +125,25 @@ pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_
 /// The batch follows the plan, and it and the segments outlive the work.
 unsafe fn find_best(work: &mut Work, plan: &Plan, batch: Batch, segments: &[search_ops::Segment]) -> Result<()> {
     // SAFETY: the caller's promise.
-    let mut run = |op: Op| unsafe { work.run(op) };
+    let mut run = |op: SearchOp| unsafe { work.run(op) };
     if !plan.screened {
-        run(Op::Prepare(Prepare { batch, centre: Ptr::NULL, fresh: true }))?;
-        return segments.iter().try_for_each(|&segment| run(Op::Scan(Scan { batch, segment, all: true })));
+        run(SearchOp::Prepare(Prepare { batch, centre: Ptr::NULL, fresh: true }))?;
+        return segments.iter().try_for_each(|&segment| run(SearchOp::Scan(Scan { batch, segment, all: true })));
     }
     let mut may_overflow = false;
     for &segment in segments {
-        run(Op::Prepare(Prepare { batch, centre: segment.centre, fresh: segment.first_row == 0 }))?;
+        run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, fresh: segment.first_row == 0 }))?;
         let tiles = (segment.count as usize).div_ceil(TILE_ROWS);
         let step = tile_step(tiles) as u32;
         for stage in plan.stages(tiles) {
             let (start, end) = (stage.start as u32, stage.end as u32);
-            run(Op::Screen(Screen { batch, segment, start, end, step, dense: start == 0 }))?;
-            run(Op::Rescore(Rescore { batch, segment, settle: stage.end == tiles }))?;
+            run(SearchOp::Screen(Screen { batch, segment, start, end, step, dense: start == 0 }))?;
+            run(SearchOp::Rescore(Rescore { batch, segment, settle: stage.end == tiles }))?;
         }
         may_overflow |= tiles * TILE_ROWS > plan.candidate_room;
     }
     if may_overflow {
-        segments.iter().try_for_each(|&segment| run(Op::Scan(Scan { batch, segment, all: false })))?;
+        segments.iter().try_for_each(|&segment| run(SearchOp::Scan(Scan { batch, segment, all: false })))?;
     }
     Ok(())
 }

@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use super::centre;
-use crate::backend::search_ops::{self, Format, Quantise, TILE_ROWS};
+use crate::backend::search_ops::{self, Format, Quantise, SearchOp, TILE_ROWS};
+use crate::backend::value_ops::ValueOp;
 use crate::backend::{Copy2d, Op, Ptr};
 use crate::core::alloc;
 use crate::core::bound::RowTerms;
@@ -129,7 +130,7 @@ impl Segment {
             }
             let start = if moved { 0 } else { self.count as u32 };
             // SAFETY: the screen's blocks are sized for the capacity.
-            unsafe { work.run(Op::Quantise(Quantise { segment: grown.view(), format: storage.format, start })) }?;
+            unsafe { work.run(SearchOp::Quantise(Quantise { segment: grown.view(), format: storage.format, start })) }?;
         }
         Ok(grown)
     }
@@ -166,7 +167,7 @@ unsafe fn store(work: &mut Work, storage: Storage, rows: &Array, to: Ptr) -> Res
     let narrow = match storage.format.stored {
         // SAFETY: the caller's promise.
         Stored::F32 => return unsafe { work.copy_in(rows, to) },
-        Stored::F16 => |from, to, count| Op::NarrowToF16 { from, to, count },
+        Stored::F16 => |from, to, count| ValueOp::NarrowToF16 { from, to, count },
     };
     // The scratch is held while the screen is allocated, so it takes little of what the memory limit leaves.
     let piece_bytes = MAX_PIECE_BYTES.min(storage.max_block).min(work.headroom() / 16);
@@ -188,7 +189,7 @@ unsafe fn check_finite(work: &mut Work, stored: Stored, values: Ptr, rows: &Arra
     // SAFETY: the caller's promise, and the scratch holds a u64.
     unsafe {
         work.run(Op::Fill { to: first, bytes: size_of::<u64>(), value: 0xff })?;
-        work.run(Op::FindNonFinite { values, count: rows.len(), first, stored })?;
+        work.run(ValueOp::FindNonFinite { values, count: rows.len(), first, stored })?;
         work.read(first, &mut found)?;
     }
     let (row, column) = (found[0] as usize / rows.cols(), found[0] as usize % rows.cols());

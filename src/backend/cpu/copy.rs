@@ -1,14 +1,8 @@
 //! Operations that pass once over plain memory. Its bandwidth, and faults on new pages, limit them.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
-use half::f16;
-use half::slice::HalfFloatSliceExt;
-
 use super::Cpu;
-use super::layout::{address, slice, slice_mut};
+use super::layout::address;
 use crate::backend::{Copy2d, Ptr};
-use crate::core::stored::Value;
 
 /// # Safety
 /// `to` has room for `bytes`.
@@ -48,33 +42,4 @@ pub unsafe fn strided(cpu: &Cpu, op: &Copy2d) {
 unsafe fn copy(from: Ptr, to: Ptr, bytes: usize) {
     // SAFETY: the caller has `bytes` at both places.
     unsafe { address::<u8>(to).copy_from(address(from), bytes) }
-}
-
-/// # Safety
-/// As for [`crate::backend::Op::FindNonFinite`].
-pub unsafe fn find_non_finite<V: Value>(cpu: &Cpu, values: Ptr, count: usize, first: Ptr) {
-    const RUN: usize = 1024;
-    // SAFETY: the caller has `count` values and an aligned u64, which only this operation writes.
-    let (values, first) = unsafe { (slice::<V>(values, 0, count), AtomicU64::from_ptr(address(first))) };
-    cpu.split(count, size_of::<V>(), |part| {
-        // A run is tested with no early exit, which lets it vectorise.
-        let spoilt = |run: &[V]| run.iter().fold(false, |any, value| any | !value.is_finite());
-        if let Some(run) = values[part.clone()].chunks(RUN).position(spoilt) {
-            let start = part.start + run * RUN;
-            let finite = values[start..].iter().take_while(|value| value.is_finite()).count();
-            first.fetch_min((start + finite) as u64, Ordering::Relaxed);
-        }
-    });
-}
-
-/// # Safety
-/// As for [`crate::backend::Op::NarrowToF16`].
-pub unsafe fn narrow_to_f16(cpu: &Cpu, from: Ptr, to: Ptr, count: usize) {
-    // SAFETY: the caller has `count` aligned values there.
-    let from = unsafe { slice::<f32>(from, 0, count) };
-    cpu.split(count, size_of::<f32>() + size_of::<f16>(), |part| {
-        // SAFETY: the parts are disjoint, and within the caller's range.
-        let to = unsafe { slice_mut::<f16>(to.add(part.start * size_of::<f16>()), 0, part.len()) };
-        to.convert_from_f32_slice(&from[part]);
-    });
 }

@@ -1,22 +1,16 @@
 //! The CPU backend: host memory, a private thread pool, and kernels chosen for the processor at run time.
 
-mod best;
 mod copy;
 mod crew;
-mod edges;
-mod exact;
+mod graph;
 mod kernels;
 mod layout;
 mod machine;
 mod memory;
+mod pairs;
 mod parallel;
-mod quantise;
-mod rescore;
-mod scan;
-mod screen;
-mod select;
-#[cfg(test)]
-mod tests;
+mod search;
+mod values;
 
 use std::sync::Arc;
 
@@ -24,13 +18,12 @@ use rayon::ThreadPool;
 
 use self::kernels::Kernels;
 use super::host_queue::HostQueue;
+use super::pair_ops::Pairs;
 use super::search_ops::SearchShape;
 use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Space};
 use crate::core::error::{Result, ensure, error};
-use crate::core::stored::with_stored;
-use crate::sync::Deadline;
 
-const SCRATCH_BYTES: usize = 128 << 20;
+use crate::sync::Deadline;
 
 pub fn describe() -> Result<DeviceInfo> {
     let kernels = Kernels::choose()?;
@@ -82,18 +75,10 @@ impl Cpu {
                 Op::Fill { to, bytes, value } => copy::fill(self, to, bytes, value),
                 Op::Copy(ref op) => copy::strided(self, op),
                 Op::Upload { from, to, bytes } | Op::Download { from, to, bytes } => copy::flat(self, from, to, bytes),
-                Op::FindNonFinite { values, count, first, stored } => {
-                    with_stored!(stored, V => copy::find_non_finite::<V>(self, values, count, first));
-                }
-                Op::NarrowToF16 { from, to, count } => copy::narrow_to_f16(self, from, to, count),
-                Op::Quantise(ref op) => with_stored!(op.format.stored, V => quantise::rows::<V>(self, op)),
-                Op::Prepare(ref op) => quantise::queries(self, op),
-                Op::Screen(ref op) => with_stored!(op.batch.format.stored, V => screen::run::<V>(self, op))?,
-                Op::Rescore(ref op) => with_stored!(op.batch.format.stored, V => rescore::run::<V>(self, op)),
-                Op::Scan(ref op) => with_stored!(op.batch.format.stored, V => scan::run::<V>(self, op))?,
-                Op::Select(ref op) => select::run(self, op),
-                Op::EdgePass(ref op) => edges::pass(self, op),
-                Op::Sum { values, count, total } => edges::sum(values, count, total),
+                Op::Values(ref op) => values::run(self, op),
+                Op::Search(ref op) => search::run(self, op)?,
+                Op::Pairs(ref op) => pairs::run(self, op)?,
+                Op::Graph(ref op) => graph::run(self, op)?,
             }
         }
         ensure!(!self.is_late(), Timeout, "the accelerator's operation timeout passed before the call was done");
@@ -112,12 +97,11 @@ impl Device for CpuDevice {
     }
 
     fn search_shape(&self) -> SearchShape {
-        SearchShape {
-            code_align: layout::GROUP,
-            query_align: 1,
-            query_levels: self.cpu.kernels.query_levels(),
-            scratch_bytes: SCRATCH_BYTES,
-        }
+        search::shape(&self.cpu)
+    }
+
+    fn pair_scratch(&self, op: &Pairs) -> usize {
+        pairs::scratch(&self.cpu, op)
     }
 
     fn allocate(&self, _space: Space, bytes: usize) -> Result<Ptr> {

@@ -2,20 +2,23 @@
 
 mod context;
 mod devices;
-mod edges;
 mod gates;
+mod graph;
 mod launch;
 mod marker;
 mod memory;
 mod modules;
+mod pairs;
 mod queue;
 mod search;
+mod values;
 
 use std::sync::Arc;
 
 use self::context::Context;
-use self::modules::{KernelSet, Module};
+use self::modules::KernelSet;
 use self::queue::{CudaQueue, QueueSetup};
+use super::pair_ops::Pairs;
 use super::search_ops::SearchShape;
 use super::{Backend, Device, DeviceInfo, Ptr, Queue, QueueKind, Setup, Space};
 use crate::core::error::Result;
@@ -43,12 +46,16 @@ impl Device for CudaDevice {
         search::SHAPE
     }
 
+    fn pair_scratch(&self, op: &Pairs) -> usize {
+        pairs::scratch(self.setup, op)
+    }
+
     fn load_kernels(&self) -> Result<()> {
         let _current = self.context.enter()?;
-        let screen = search::screen_module(self.setup.kernels, self.setup.tensor_cores);
-        let modules = [Module::Memory, Module::Quantise, screen, Module::Rescore, Module::Edges];
-        modules
+        let families = [search::modules, pairs::modules, graph::modules].map(|modules| modules(self.setup));
+        [values::MEMORY]
             .into_iter()
+            .chain(families.into_iter().flatten())
             .try_for_each(|module| self.context.modules.load_whole(module, self.context.max_shared_bytes))
     }
 

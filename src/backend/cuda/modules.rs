@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::sync::Arc;
 
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
@@ -57,48 +58,43 @@ impl KernelSet {
     }
 }
 
+/// One file of `cuda/generated`.
 #[derive(Clone, Copy)]
-pub enum Module {
-    Memory,
-    Quantise,
-    ScreenPlain,
-    ScreenSm75,
-    ScreenSm80,
-    Rescore,
-    Edges,
+pub struct Module {
+    pub name: &'static str,
+    pub ptx: &'static &'static str,
 }
 
-impl Module {
-    const COUNT: usize = Self::Edges as usize + 1;
-
-    fn ptx(self) -> &'static str {
-        match self {
-            Self::Memory => include_str!("../../../cuda/generated/memory.sm75.ptx"),
-            Self::Quantise => include_str!("../../../cuda/generated/quantise.sm75.ptx"),
-            Self::ScreenPlain => include_str!("../../../cuda/generated/screen_plain.sm75.ptx"),
-            Self::ScreenSm75 => include_str!("../../../cuda/generated/screen.sm75.ptx"),
-            Self::ScreenSm80 => include_str!("../../../cuda/generated/screen.sm80.ptx"),
-            Self::Rescore => include_str!("../../../cuda/generated/rescore.sm75.ptx"),
-            Self::Edges => include_str!("../../../cuda/generated/edges.sm75.ptx"),
-        }
-    }
+/// The [`Module`] built as `cuda/generated/NAME.ptx`.
+macro_rules! module {
+    ($name:literal) => {{
+        // A static, so that the library holds the text once however often the module is named.
+        static PTX: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/generated/", $name, ".ptx"));
+        $crate::backend::cuda::modules::Module { name: $name, ptx: &PTX }
+    }};
 }
+pub(super) use module;
 
 /// The modules and kernels loaded in one context, which must be current for every call here.
 #[derive(Default)]
-pub struct Modules {
-    loaded: [OnceCell<Shared<sys::CUmodule>>; Module::COUNT],
-    kernels: [RwLock<HashMap<CString, Shared<sys::CUfunction>>>; Module::COUNT],
+pub struct Modules(RwLock<HashMap<&'static str, Arc<Loaded>>>);
+
+#[derive(Default)]
+struct Loaded {
+    module: OnceCell<Shared<sys::CUmodule>>,
+    kernels: RwLock<HashMap<CString, Shared<sys::CUfunction>>>,
 }
 
 impl Modules {
     /// The kernel, allowed as much shared memory as the device has for a block.
     pub fn kernel(&self, module: Module, name: &CStr, max_shared_bytes: usize) -> Result<sys::CUfunction> {
-        if let Some(kernel) = self.kernels[module as usize].read().get(name) {
+        let known = self.0.read().get(module.name).cloned();
+        let entry = known.unwrap_or_else(|| self.0.write().entry(module.name).or_default().clone());
+        if let Some(kernel) = entry.kernels.read().get(name) {
             return Ok(kernel.0);
         }
-        let loaded = self.loaded[module as usize].get_or_try_init(|| {
-            let ptx = CString::new(module.ptx()).expect("PTX has no NUL");
+        let loaded = entry.module.get_or_try_init(|| {
+            let ptx = CString::new(*module.ptx).expect("PTX has no NUL");
             // SAFETY: the image is NUL-terminated PTX.
             unsafe { result::module::load_data(ptx.as_ptr().cast()) }.or_fail("compile the kernels").map(Shared)
         })?;
@@ -112,20 +108,20 @@ impl Modules {
             sys::cuFuncSetAttribute(kernel, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic)
                 .or_fail("give a kernel its shared memory")?;
         }
-        self.kernels[module as usize].write().insert(name.into(), Shared(kernel));
+        entry.kernels.write().insert(name.into(), Shared(kernel));
         Ok(kernel)
     }
 
     /// Loads every kernel of the module. The driver would otherwise put each off until it is first asked for.
     pub fn load_whole(&self, module: Module, max_shared_bytes: usize) -> Result<()> {
-        let names = module.ptx().lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('));
+        let names = module.ptx.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('));
         names.flat_map(CString::new).try_for_each(|name| self.kernel(module, &name, max_shared_bytes).map(drop))
     }
 
     /// # Safety
     /// No kernel is running, and none is launched afterwards.
     pub unsafe fn unload(&self) {
-        for module in self.loaded.iter().filter_map(OnceCell::get) {
+        for module in self.0.read().values().filter_map(|entry| entry.module.get()) {
             // SAFETY: the caller's promise.
             unsafe { sys::cuModuleUnload(module.0) };
         }

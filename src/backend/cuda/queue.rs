@@ -10,8 +10,8 @@ use super::context::{Checked, Context, Shared};
 use super::gates::Gates;
 use super::launch::Launcher;
 use super::marker::{CudaMarker, Style};
-use super::modules::{KernelSet, Module};
-use super::{edges, search};
+use super::modules::KernelSet;
+use super::{graph, pairs, search, values};
 use crate::backend::host_queue::HostMarker;
 use crate::backend::{Marker, Op, Queue, QueueKind, Task};
 use crate::core::error::{Error, Result, catch_panic, ensure};
@@ -94,7 +94,7 @@ impl Queue for CudaQueue {
                 }
                 Op::Copy(copy) => {
                     let grid = launcher.striding((copy.width * copy.rows).div_ceil(4));
-                    launcher.launch(Module::Memory, c"copy_rows", grid, &copy)
+                    launcher.launch(values::MEMORY, c"copy_rows", grid, &copy)
                 }
                 Op::Upload { from, to, bytes } => {
                     sys::cuMemcpyHtoDAsync_v2(to.0, from.0 as *const c_void, bytes, stream).or_fail("upload")
@@ -102,22 +102,10 @@ impl Queue for CudaQueue {
                 Op::Download { from, to, bytes } => {
                     sys::cuMemcpyDtoHAsync_v2(to.0 as *mut c_void, from.0, bytes, stream).or_fail("download")
                 }
-                Op::NarrowToF16 { from, to, count } => {
-                    let params = [from.0, to.0, count as u64];
-                    launcher.launch(Module::Memory, c"narrow_to_f16", launcher.striding(count), &params)
-                }
-                Op::FindNonFinite { values, count, first, stored } => {
-                    let params = [values.0, count as u64, first.0, stored as u64];
-                    launcher.launch(Module::Memory, c"find_non_finite", launcher.striding(count), &params)
-                }
-                Op::Quantise(ref op) => search::quantise(&launcher, op),
-                Op::Prepare(ref op) => search::prepare(&launcher, op),
-                Op::Screen(ref op) => search::screen(&launcher, op),
-                Op::Rescore(ref op) => search::rescore(&launcher, op),
-                Op::Scan(ref op) => search::scan(&launcher, op),
-                Op::Select(ref op) => search::select(&launcher, op),
-                Op::EdgePass(ref op) => edges::pass(&launcher, op),
-                Op::Sum { values, count, total } => edges::sum(&launcher, values, count, total),
+                Op::Values(ref op) => values::run(&launcher, op),
+                Op::Search(ref op) => search::run(&launcher, op),
+                Op::Pairs(ref op) => pairs::run(&launcher, op),
+                Op::Graph(ref op) => graph::run(&launcher, op),
             }
         }
     }

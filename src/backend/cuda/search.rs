@@ -3,8 +3,9 @@
 //! Every function here is unsafe as `Queue::run` is, and passes its operation to the kernel as it stands.
 
 use super::launch::{Grid, Launcher};
-use super::modules::{KernelSet, Module};
-use crate::backend::search_ops::{Prepare, Quantise, Rescore, Scan, Screen, SearchShape, Select, TILE_ROWS};
+use super::modules::{KernelSet, Module, module};
+use super::queue::QueueSetup;
+use crate::backend::search_ops::{Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, TILE_ROWS};
 use crate::core::error::Result;
 
 pub const SHAPE: SearchShape =
@@ -17,6 +18,30 @@ const _: () = assert!(size_of::<Rescore>() == 144 && size_of::<Scan>() == 144 &&
 /// The most keys that `select` sorts in shared memory.
 const SHARED_SORT_KEYS: usize = 4096;
 
+const QUANTISE: Module = module!("quantise.sm75");
+const SCREEN_PLAIN: Module = module!("screen_plain.sm75");
+const SCREEN_SM75: Module = module!("screen.sm75");
+const SCREEN_SM80: Module = module!("screen.sm80");
+const RESCORE: Module = module!("rescore.sm75");
+
+pub fn modules(setup: QueueSetup) -> Vec<Module> {
+    vec![QUANTISE, screen_module(setup.kernels, setup.tensor_cores), RESCORE]
+}
+
+pub unsafe fn run(launcher: &Launcher, op: &SearchOp) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match op {
+            SearchOp::Quantise(op) => quantise(launcher, op),
+            SearchOp::Prepare(op) => prepare(launcher, op),
+            SearchOp::Screen(op) => screen(launcher, op),
+            SearchOp::Rescore(op) => rescore(launcher, op),
+            SearchOp::Scan(op) => scan(launcher, op),
+            SearchOp::Select(op) => select(launcher, op),
+        }
+    }
+}
+
 fn warp_each(vectors: u32) -> Grid {
     Grid { blocks: (vectors as usize).div_ceil(4), threads: 128, shared: 0 }
 }
@@ -27,27 +52,27 @@ fn block_each(launcher: &Launcher, queries: u32) -> Grid {
     Grid { blocks, threads: if blocks <= 2 * launcher.multiprocessors { 512 } else { 128 }, shared: 0 }
 }
 
-pub unsafe fn quantise(launcher: &Launcher, op: &Quantise) -> Result<()> {
+unsafe fn quantise(launcher: &Launcher, op: &Quantise) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(Module::Quantise, c"quantise_rows", warp_each(op.segment.count - op.start), op) }
+    unsafe { launcher.launch(QUANTISE, c"quantise_rows", warp_each(op.segment.count - op.start), op) }
 }
 
-pub unsafe fn prepare(launcher: &Launcher, op: &Prepare) -> Result<()> {
+unsafe fn prepare(launcher: &Launcher, op: &Prepare) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(Module::Quantise, c"prepare_queries", warp_each(op.batch.count), op) }
+    unsafe { launcher.launch(QUANTISE, c"prepare_queries", warp_each(op.batch.count), op) }
 }
 
-pub fn screen_module(kernels: KernelSet, tensor_cores: bool) -> Module {
+fn screen_module(kernels: KernelSet, tensor_cores: bool) -> Module {
     match kernels {
-        _ if !tensor_cores => Module::ScreenPlain,
-        KernelSet::Sm75 => Module::ScreenSm75,
-        KernelSet::Sm80 => Module::ScreenSm80,
+        _ if !tensor_cores => SCREEN_PLAIN,
+        KernelSet::Sm75 => SCREEN_SM75,
+        KernelSet::Sm80 => SCREEN_SM80,
     }
 }
 
-pub unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
+unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
     let module = screen_module(launcher.kernels, launcher.tensor_cores);
-    let stages = if matches!(module, Module::ScreenSm80) { 4 } else { 2 };
+    let stages = if module.name == SCREEN_SM80.name { 4 } else { 2 };
     let (name, tile_queries) = match op.batch.count {
         _ if op.dense => (c"screen_dense", 32),
         33.. if launcher.tensor_cores => (c"screen_wide", 128),
@@ -61,27 +86,27 @@ pub unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
     unsafe { launcher.launch(module, name, Grid { blocks, threads, shared }, op) }
 }
 
-pub unsafe fn rescore(launcher: &Launcher, op: &Rescore) -> Result<()> {
+unsafe fn rescore(launcher: &Launcher, op: &Rescore) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(Module::Rescore, c"rescore", block_each(launcher, op.batch.count), op) }
+    unsafe { launcher.launch(RESCORE, c"rescore", block_each(launcher, op.batch.count), op) }
 }
 
-pub unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
+unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
     // How many queries need it is known only on the device, so the grid fills the card. Both kernels derive the
     // slices from the grid's size, which must therefore be the same.
     let grid = Grid { blocks: 4 * launcher.multiprocessors, threads: 256, shared: 0 };
     // SAFETY: the caller's promise.
     unsafe {
-        launcher.launch(Module::Rescore, c"scan_slices", grid, op)?;
-        launcher.launch(Module::Rescore, c"merge_slices", grid, op)
+        launcher.launch(RESCORE, c"scan_slices", grid, op)?;
+        launcher.launch(RESCORE, c"merge_slices", grid, op)
     }
 }
 
-pub unsafe fn select(launcher: &Launcher, op: &Select) -> Result<()> {
+unsafe fn select(launcher: &Launcher, op: &Select) -> Result<()> {
     let keys = (op.batch.k as usize).next_power_of_two();
     let shared = if keys <= SHARED_SORT_KEYS { keys * size_of::<u64>() } else { 0 };
     let grid =
         Grid { blocks: op.batch.count as usize, threads: (op.slots / 2).clamp(32, 1024).next_power_of_two(), shared };
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(Module::Rescore, c"select_best", grid, op) }
+    unsafe { launcher.launch(RESCORE, c"select_best", grid, op) }
 }

@@ -10,8 +10,8 @@ pub struct Case {
 /// Declares a file's cases. One that is left out is reported as dead code.
 macro_rules! cases {
     ($group:literal: $($case:ident),+ $(,)?) => {
-        pub const CASES: &[super::Case] =
-            &[$(super::Case { name: concat!($group, "/", stringify!($case)), run: $case }),+];
+        pub const CASES: &[$crate::cases::Case] =
+            &[$($crate::cases::Case { name: concat!($group, "/", stringify!($case)), run: $case }),+];
     };
 }
 
@@ -22,23 +22,17 @@ mod contract;
 mod devices;
 mod events;
 mod fences;
-mod graph_answers;
-mod graph_arguments;
-mod graph_random;
+mod graph;
 mod groups;
 mod in_flight;
 mod lifetimes;
 mod memory;
 mod options;
+mod pairs;
 mod queued;
-mod search_answers;
-mod search_arguments;
-mod search_invariance;
-mod search_random;
-mod search_survivors;
+mod search;
 mod semaphores;
 mod statistics;
-mod storage;
 mod stream_events;
 mod transfers;
 mod workers;
@@ -58,20 +52,11 @@ pub fn all() -> impl Iterator<Item = &'static Case> {
         transfers::CASES,
         affinity::CASES,
         workers::CASES,
-        search_arguments::CASES,
-        search_answers::CASES,
-        search_invariance::CASES,
-        search_random::CASES,
-        search_survivors::CASES,
-        storage::CASES,
-        graph_arguments::CASES,
-        graph_answers::CASES,
-        graph_random::CASES,
         queued::CASES,
         in_flight::CASES,
         stream_events::CASES,
         options::CASES,
         statistics::CASES,
     ];
-    files.into_iter().flatten()
+    files.into_iter().chain([search::FILES, pairs::FILES, graph::FILES].concat()).flatten()
 }

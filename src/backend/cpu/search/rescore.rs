@@ -5,11 +5,11 @@
 
 use std::marker::PhantomData;
 
-use super::Cpu;
 use super::best::{Best, bring_forward};
 use super::exact::pair;
-use super::kernels::{CACHE_LINE, Doubles, WithDoubles, prefetch};
-use super::layout::{self, item, slice, slice_mut};
+use crate::backend::cpu::Cpu;
+use crate::backend::cpu::kernels::{CACHE_LINE, Doubles, WithDoubles, prefetch};
+use crate::backend::cpu::layout::{self, item, slice, slice_mut};
 use crate::backend::search_ops::{QueryState, Rescore};
 use crate::core::bound;
 use crate::core::key::{self, Key};

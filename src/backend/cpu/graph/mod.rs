@@ -7,14 +7,28 @@ mod operand;
 use super::Cpu;
 use super::layout::address;
 use crate::backend::Ptr;
-use crate::backend::graph_ops::EdgePass;
+use crate::backend::graph_ops::{EdgePass, GraphOp};
+use crate::core::error::Result;
 
 /// What an edge costs beside the words that it reads, in the same unit.
 const EDGE_OVERHEAD: usize = 32;
 
 /// # Safety
+/// `op` is as its description says.
+pub unsafe fn run(cpu: &Cpu, op: &GraphOp) -> Result<()> {
+    // SAFETY: each of these asks only what the caller promises.
+    unsafe {
+        match *op {
+            GraphOp::EdgePass(ref op) => pass(cpu, op),
+            GraphOp::Sum { values, count, total } => sum(values, count, total),
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
 /// Every place that `op` names is as its description says, and every start, place and column in them is in range.
-pub unsafe fn pass(cpu: &Cpu, op: &EdgePass) {
+unsafe fn pass(cpu: &Cpu, op: &EdgePass) {
     let (group, kernels) = (&op.group, cpu.kernels);
     let evaluate = match kernels.name() {
         #[cfg(target_arch = "x86_64")]
@@ -29,7 +43,7 @@ pub unsafe fn pass(cpu: &Cpu, op: &EdgePass) {
 
 /// # Safety
 /// `values` holds `count` f64, and `total` has room for one.
-pub unsafe fn sum(values: Ptr, count: usize, total: Ptr) {
+unsafe fn sum(values: Ptr, count: usize, total: Ptr) {
     // SAFETY: the caller's promise.
     unsafe {
         let values = if count == 0 { &[] } else { std::slice::from_raw_parts(address::<f64>(values), count) };

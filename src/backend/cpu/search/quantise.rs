@@ -8,9 +8,9 @@ use std::ops::Add;
 
 use bytemuck::Zeroable;
 
-use super::Cpu;
-use super::layout::{self, CODE_BIAS, GROUP, ROW_TERMS, slice};
 use crate::backend::Ptr;
+use crate::backend::cpu::Cpu;
+use crate::backend::cpu::layout::{self, CODE_BIAS, GROUP, ROW_TERMS, slice};
 use crate::backend::search_ops::{Batch, Prepare, Quantise, QueryState, TILE_ROWS};
 use crate::core::bound::{self, QueryFrame, QueryTerms};
 use crate::core::metric::{self, Metric};

@@ -1,9 +1,9 @@
 //! Sorts each query's best keys and writes them out as scores and ids. Threads take whole queries.
 
-use super::Cpu;
 use super::best::Best;
-use super::layout::item;
 use crate::backend::Ptr;
+use crate::backend::cpu::Cpu;
+use crate::backend::cpu::layout::item;
 use crate::backend::search_ops::Select;
 use crate::core::key;
 

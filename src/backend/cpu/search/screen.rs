@@ -10,11 +10,11 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::Cpu;
 use super::exact::{Scorer, Target};
-use super::kernels::{Probe, Strip, prefetch};
-use super::layout::{self, ROW_TERMS};
-use super::parallel::{TASKS_PER_THREAD, piece};
+use crate::backend::cpu::Cpu;
+use crate::backend::cpu::kernels::{Probe, Strip, prefetch};
+use crate::backend::cpu::layout::{self, ROW_TERMS};
+use crate::backend::cpu::parallel::{TASKS_PER_THREAD, piece};
 use crate::backend::search_ops::{Screen, TILE_ROWS};
 use crate::core::error::Result;
 use crate::core::stored::Value;

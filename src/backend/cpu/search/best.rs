@@ -1,6 +1,6 @@
 //! One query's list of its best exact keys.
 
-use super::layout::{self, slice_mut};
+use crate::backend::cpu::layout::{self, slice_mut};
 use crate::backend::search_ops::Batch;
 use crate::core::key::Key;
 

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::backend::cpu::best::Best;
 use crate::backend::cpu::layout::{self, slice};
+use crate::backend::cpu::search::best::Best;
 use crate::backend::search_ops::{Batch, QueryState};
 use crate::core::alloc;
 use crate::core::bound::{self, QueryFrame};

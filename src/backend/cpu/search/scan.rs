@@ -3,9 +3,9 @@
 //! A task is a group of queries and a run of tiles, so that one query is as parallel as many. One query is limited by
 //! memory, and many by f64 arithmetic.
 
-use super::Cpu;
 use super::exact::{Scorer, Target};
-use super::parallel::{TASKS_PER_THREAD, piece};
+use crate::backend::cpu::Cpu;
+use crate::backend::cpu::parallel::{TASKS_PER_THREAD, piece};
 use crate::backend::search_ops::{Scan, TILE_ROWS};
 use crate::core::error::Result;
 use crate::core::stored::Value;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rayon::ThreadPoolBuilder;
 
-use super::Cpu;
-use super::kernels::{Kernels, NAMES};
-use super::layout::GROUP;
-use crate::backend::search_ops::{Batch, Format, Prepare, Quantise, QueryState, Screen, Segment, TILE_ROWS};
-use crate::backend::{Op, Ptr};
+use crate::backend::Ptr;
+use crate::backend::cpu::Cpu;
+use crate::backend::cpu::kernels::{Kernels, NAMES};
+use crate::backend::cpu::layout::GROUP;
+use crate::backend::search_ops::{Batch, Format, Prepare, Quantise, QueryState, Screen, SearchOp, Segment, TILE_ROWS};
 use crate::core::bound::{self, QueryTerms, RowTerms};
 use crate::core::key::{self, Key};
 use crate::core::metric::{self, Metric};
@@ -126,13 +126,13 @@ fn screen_all(
         format,
     };
     for op in [
-        Op::Quantise(Quantise { segment: Segment { count: 5, ..segment }, format, start: 0 }),
-        Op::Quantise(Quantise { segment, format, start: 5 }),
-        Op::Prepare(Prepare { batch, centre: segment.centre, fresh: true }),
-        Op::Screen(Screen { batch, segment, start: 0, end: tiles as u32, step: 2, dense: true }),
+        SearchOp::Quantise(Quantise { segment: Segment { count: 5, ..segment }, format, start: 0 }),
+        SearchOp::Quantise(Quantise { segment, format, start: 5 }),
+        SearchOp::Prepare(Prepare { batch, centre: segment.centre, fresh: true }),
+        SearchOp::Screen(Screen { batch, segment, start: 0, end: tiles as u32, step: 2, dense: true }),
     ] {
         // SAFETY: the vectors have the sizes that these operations describe.
-        unsafe { cpu.execute(&op) }.unwrap();
+        unsafe { cpu.execute(&op.into()) }.unwrap();
     }
     (states, candidates)
 }

@@ -8,8 +8,8 @@ use std::marker::PhantomData;
 
 use self::block::{Block, ROWS};
 pub use self::target::Target;
-use super::kernels::{Doubles, Kernels, WithDoubles};
-use super::layout::{item, slice};
+use crate::backend::cpu::kernels::{Doubles, Kernels, WithDoubles};
+use crate::backend::cpu::layout::{item, slice};
 use crate::backend::search_ops::{Format, Segment, TILE_ROWS};
 use crate::core::key;
 use crate::core::stored::Value;

@@ -1,11 +1,13 @@
 //! Chooses and launches the kernels of `cuda/edges.cu`.
 
 use super::launch::{Grid, Launcher};
-use super::modules::Module;
+use super::modules::{Module, module};
+use super::queue::QueueSetup;
 use crate::backend::Ptr;
-use crate::backend::graph_ops::{EdgePass, Layout, MAX_CHUNK, MapKind, TINY_DIM};
+use crate::backend::graph_ops::{EdgePass, GraphOp, Layout, MAX_CHUNK, MapKind, TINY_DIM};
 use crate::core::error::Result;
 
+const EDGES: Module = module!("edges.sm75");
 const WARP: u32 = 32;
 const SUM_THREADS: usize = 1024;
 
@@ -25,15 +27,31 @@ struct Sum {
     total: Ptr,
 }
 
+pub fn modules(_setup: QueueSetup) -> Vec<Module> {
+    vec![EDGES]
+}
+
 /// # Safety
 /// As for [`crate::backend::Queue::run`].
-pub unsafe fn pass(launcher: &Launcher, op: &EdgePass) -> Result<()> {
+pub unsafe fn run(launcher: &Launcher, op: &GraphOp) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match *op {
+            GraphOp::EdgePass(ref op) => pass(launcher, op),
+            GraphOp::Sum { values, count, total } => sum(launcher, values, count, total),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`crate::backend::Queue::run`].
+unsafe fn pass(launcher: &Launcher, op: &EdgePass) -> Result<()> {
     let group = &op.group;
     let grid = Grid { blocks: group.chunks(), threads: MAX_CHUNK, shared: 0 };
     if group.layout == Layout::Tiny {
         let by_rows: [_; TINY_DIM] = [c"edges_tiny_1", c"edges_tiny_2", c"edges_tiny_3", c"edges_tiny_4"];
         // SAFETY: these kernels take an `EdgePass` and a block a chunk; the caller vouches for the memory.
-        return unsafe { launcher.launch(Module::Edges, by_rows[group.rows as usize - 1], grid, op) };
+        return unsafe { launcher.launch(EDGES, by_rows[group.rows as usize - 1], grid, op) };
     }
 
     let quads = group.layout == Layout::Quads;
@@ -49,13 +67,13 @@ pub unsafe fn pass(launcher: &Launcher, op: &EdgePass) -> Result<()> {
     let (kernel, loads) = if quads { (by_quads, group.rows / 4) } else { (by_ones, group.rows) };
     let params = TeamPass { op: *op, team_bits: loads.min(WARP).next_power_of_two().ilog2() };
     // SAFETY: these kernels take a `TeamPass` and a block a chunk; the caller vouches for the memory.
-    unsafe { launcher.launch(Module::Edges, kernel, grid, &params) }
+    unsafe { launcher.launch(EDGES, kernel, grid, &params) }
 }
 
 /// # Safety
 /// As for [`crate::backend::Queue::run`].
-pub unsafe fn sum(launcher: &Launcher, values: Ptr, count: usize, total: Ptr) -> Result<()> {
+unsafe fn sum(launcher: &Launcher, values: Ptr, count: usize, total: Ptr) -> Result<()> {
     let grid = Grid { blocks: 1, threads: SUM_THREADS, shared: 0 };
     // SAFETY: the kernel takes a `Sum` and one block; the caller vouches for the memory.
-    unsafe { launcher.launch(Module::Edges, c"edges_sum", grid, &Sum { values, count, total }) }
+    unsafe { launcher.launch(EDGES, c"edges_sum", grid, &Sum { values, count, total }) }
 }

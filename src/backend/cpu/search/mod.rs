@@ -1,0 +1,44 @@
+//! The operations of a search.
+
+mod best;
+mod exact;
+mod quantise;
+mod rescore;
+mod scan;
+mod screen;
+mod select;
+#[cfg(test)]
+mod tests;
+
+use super::{Cpu, layout};
+use crate::backend::search_ops::{SearchOp, SearchShape};
+use crate::core::error::Result;
+use crate::core::stored::with_stored;
+
+const SCRATCH_BYTES: usize = 128 << 20;
+
+pub fn shape(cpu: &Cpu) -> SearchShape {
+    SearchShape {
+        code_align: layout::GROUP,
+        query_align: 1,
+        query_levels: cpu.kernels.query_levels(),
+        scratch_bytes: SCRATCH_BYTES,
+    }
+}
+
+/// # Safety
+/// `op` is as its description says.
+pub unsafe fn run(cpu: &Cpu, op: &SearchOp) -> Result<()> {
+    // SAFETY: each of these asks only what the caller promises.
+    unsafe {
+        match op {
+            SearchOp::Quantise(op) => with_stored!(op.format.stored, V => quantise::rows::<V>(cpu, op)),
+            SearchOp::Prepare(op) => quantise::queries(cpu, op),
+            SearchOp::Screen(op) => with_stored!(op.batch.format.stored, V => screen::run::<V>(cpu, op))?,
+            SearchOp::Rescore(op) => with_stored!(op.batch.format.stored, V => rescore::run::<V>(cpu, op)),
+            SearchOp::Scan(op) => with_stored!(op.batch.format.stored, V => scan::run::<V>(cpu, op))?,
+            SearchOp::Select(op) => select::run(cpu, op),
+        }
+    }
+    Ok(())
+}

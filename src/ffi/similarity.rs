@@ -1,0 +1,1 @@
+//! All pairs: the matrix of scores between queries and rows.

@@ -1,0 +1,1 @@
+//! The matrix of scores between queries and rows, written once above the backends.

@@ -1,0 +1,3 @@
+//! Cases for all pairs.
+
+pub const FILES: &[&[super::Case]] = &[];
