@@ -286,6 +286,17 @@
 #define SIMSHEAF_PRESET_LOW_MEMORY 2
 
 /**
+ * Dot products within 1e-5 of |q| |x|, cosine and Pearson within 1e-5, and distances within 1e-4 of their value.
+ */
+#define SIMSHEAF_PRECISION_FULL 0
+
+/**
+ * Values are scaled and rounded to f16 before they are multiplied, which is faster on a GPU. Dot products are within
+ * 4e-3 of |q| |x|, cosine and Pearson within 4e-3, and l2 and sql2 within 2e-2 of their value. No other metric has it.
+ */
+#define SIMSHEAF_PRECISION_HALF 1
+
+/**
  * One device of one backend. Buffers, indexes and graphs are made on it and keep it alive.
  */
 typedef struct simsheaf_accelerator simsheaf_accelerator;
@@ -473,6 +484,15 @@ typedef struct simsheaf_accelerator_options {
    * The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise. Default AUTO.
    */
   uint32_t screen;
+  /**
+   * The `SIMSHEAF_PRECISION_*` of `simsheaf_similarity` unless a call says otherwise: FULL, the default, or HALF, which
+   * applies to the metrics that have it. Searches are exact under either.
+   */
+  uint32_t precision;
+  /**
+   * Zero.
+   */
+  uint32_t reserved;
 } simsheaf_accelerator_options;
 
 /**

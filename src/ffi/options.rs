@@ -5,6 +5,7 @@ use super::barrier::SIMSHEAF_FOREVER;
 use super::device::{BACKENDS, SIMSHEAF_BACKEND_AUTO};
 use super::guard::guard_pure;
 use super::index::{SCREENS, SIMSHEAF_SCREEN_AUTO};
+use super::similarity::{PRECISIONS, SIMSHEAF_PRECISION_FULL};
 use super::status::simsheaf_status;
 use super::structs::{self, Versioned, decode, encode};
 use crate::core::error::{Result, ensure};
@@ -67,6 +68,11 @@ pub struct simsheaf_accelerator_options {
     pub storage: u32,
     /// The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise. Default AUTO.
     pub screen: u32,
+    /// The `SIMSHEAF_PRECISION_*` of `simsheaf_similarity` unless a call says otherwise: FULL, the default, or HALF, which
+    /// applies to the metrics that have it. Searches are exact under either.
+    pub precision: u32,
+    /// Zero.
+    pub reserved: u32,
 }
 
 // SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
@@ -87,6 +93,8 @@ unsafe impl Versioned for simsheaf_accelerator_options {
         power: SIMSHEAF_POWER_HIGH,
         storage: SIMSHEAF_DTYPE_F32,
         screen: SIMSHEAF_SCREEN_AUTO,
+        precision: SIMSHEAF_PRECISION_FULL,
+        reserved: 0,
     };
 }
 
@@ -99,6 +107,7 @@ impl simsheaf_accelerator_options {
             "options.tensor_cores is {}; expected 0 or 1",
             self.tensor_cores
         );
+        ensure!(self.reserved == 0, InvalidArgument, "options.reserved is {}; expected 0", self.reserved);
         let named = self.backend != SIMSHEAF_BACKEND_AUTO;
         let allowed = BACKENDS.iter().filter(|entry| self.allowed_backends & u64::from(entry.0) != 0);
         Ok(Options {
@@ -116,6 +125,7 @@ impl simsheaf_accelerator_options {
             power: decode("options.power", self.power, "POWER", &POWERS)?,
             storage: decode("options.storage", self.storage, "DTYPE", &DTYPES)?,
             screen: decode("options.screen", self.screen, "SCREEN", &SCREENS)?,
+            precision: decode("options.precision", self.precision, "PRECISION", &PRECISIONS)?,
         })
     }
 
@@ -137,6 +147,8 @@ impl simsheaf_accelerator_options {
             power: encode(settings.power, &POWERS),
             storage: encode(settings.storage, &DTYPES),
             screen: encode(settings.screen, &SCREENS),
+            precision: encode(settings.precision, &PRECISIONS),
+            reserved: 0,
         }
     }
 }

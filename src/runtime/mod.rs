@@ -23,7 +23,7 @@ pub use accelerator::Accelerator;
 pub use array::{Array, Place, check_disjoint};
 pub use buffer::Buffer;
 pub use launch::Launch;
-pub use options::{Options, Power, Screen};
+pub use options::{Options, Power, Precision, Screen};
 pub use pinned::Pinned;
 pub use pool::Block;
 pub use stats::Activity;

@@ -26,6 +26,13 @@ pub enum Screen {
     Int8,
 }
 
+/// The arithmetic of all pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    Full,
+    Half,
+}
+
 /// `None` leaves a choice to the library.
 pub struct Options {
     pub backend: Option<Backend>,
@@ -42,6 +49,7 @@ pub struct Options {
     pub power: Power,
     pub storage: Dtype,
     pub screen: Option<Screen>,
+    pub precision: Precision,
 }
 
 pub struct Settings {
@@ -57,6 +65,7 @@ pub struct Settings {
     pub power: Power,
     pub storage: Dtype,
     pub screen: Option<Screen>,
+    pub precision: Precision,
 }
 
 impl Options {
@@ -99,6 +108,7 @@ impl Options {
             power: self.power,
             storage: self.storage,
             screen: self.screen,
+            precision: self.precision,
             cpu_threads: self.cpu_threads.unwrap_or(threads),
             memory_limit: self.memory_limit.unwrap_or(info.memory_bytes),
             pool_bytes: self.pool_bytes.unwrap_or(DEFAULT_POOL_BYTES),
@@ -123,6 +133,7 @@ impl Options {
             power: Power::High,
             storage: Dtype::F32,
             screen: None,
+            precision: Precision::Full,
         }
     }
 }
