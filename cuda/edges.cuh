@@ -1,4 +1,4 @@
-// The structs of src/backend/graph_ops.rs, which documents them, and what every edge kernel begins and ends with.
+// The structs of src/backend/graph_ops/edges.rs, which documents them, and what every edge kernel begins and ends with.
 #pragma once
 
 #include "common.cuh"
@@ -52,7 +52,7 @@ struct EdgePass {
     double* partials;
 };
 
-static_assert(sizeof(Side) == 40 && sizeof(Descriptor) == 36 && sizeof(EdgePass) == 160, "as in graph_ops.rs");
+static_assert(sizeof(Side) == 40 && sizeof(Descriptor) == 36 && sizeof(EdgePass) == 160, "as in graph_ops");
 
 // The block's edges.
 struct Chunk {
@@ -102,7 +102,8 @@ struct Reporter {
     __device__ __forceinline__ void report(const EdgePass& op, float square) const {
         // An edge of no weight counts for nothing, even if its square overflowed.
         const bool counts = live && !(weight == 0.0f && isinf(square));
-        const float energy = counts ? __fmul_rn(weight, square) : 0.0f;
+        // A negative weight marks a removed edge, whose energy is -0.
+        const float energy = weight < 0.0f ? -0.0f : counts ? __fmul_rn(weight, square) : 0.0f;
         if (live && op.energies) {
             // Scattered writes should stay in L2 until their sector fills; those in order need not.
             if (op.group.indices) {

@@ -8,7 +8,7 @@ use super::layout::lay_out;
 use super::plan::plan;
 use super::upload::Uploader;
 use crate::backend::Ptr;
-use crate::backend::graph_ops::{EdgeGroup, EdgePass, GraphOp, Layout};
+use crate::backend::graph_ops::{EdgeGroup, EdgePass, GraphOp, Layout, Sum};
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
 use crate::runtime::{Accelerator, Activity, Array, Block, Launch, Work, check_disjoint};
@@ -115,6 +115,6 @@ impl Graph {
         }
         let Some((values, total)) = values.zip(total) else { return Ok(()) };
         // SAFETY: the passes have written every partial sum, and the caller vouches for `total`.
-        unsafe { work.run(GraphOp::Sum { values, count, total }) }
+        unsafe { work.run(GraphOp::Sum(Sum { values, count, wide: Ptr::NULL, real: total })) }
     }
 }

@@ -8,7 +8,7 @@ use super::Cpu;
 use super::layout::address;
 use crate::backend::Ptr;
 use crate::backend::graph_ops::{EdgePass, GraphOp};
-use crate::core::error::Result;
+use crate::core::error::{Result, error};
 
 /// What an edge costs beside the words that it reads, in the same unit.
 const EDGE_OVERHEAD: usize = 32;
@@ -20,7 +20,8 @@ pub unsafe fn run(cpu: &Cpu, op: &GraphOp) -> Result<()> {
     unsafe {
         match *op {
             GraphOp::EdgePass(ref op) => pass(cpu, op),
-            GraphOp::Sum { values, count, total } => sum(values, count, total),
+            GraphOp::Sum(op) => sum(op.values, op.count, op.real),
+            _ => return Err(error!(Unsupported, "the cpu backend lacks this operation on graphs")),
         }
     }
     Ok(())

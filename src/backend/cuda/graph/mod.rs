@@ -4,8 +4,8 @@ use super::launch::{Grid, Launcher};
 use super::modules::{Module, module};
 use super::queue::QueueSetup;
 use crate::backend::Ptr;
-use crate::backend::graph_ops::{EdgePass, GraphOp, Layout, MAX_CHUNK, MapKind, TINY_DIM};
-use crate::core::error::Result;
+use crate::backend::graph_ops::{self, EdgePass, GraphOp, Layout, MAX_CHUNK, MapKind, TINY_DIM};
+use crate::core::error::{Result, error};
 
 const EDGES: Module = module!("edges.sm75");
 const WARP: u32 = 32;
@@ -38,7 +38,11 @@ pub unsafe fn run(launcher: &Launcher, op: &GraphOp) -> Result<()> {
     unsafe {
         match *op {
             GraphOp::EdgePass(ref op) => pass(launcher, op),
-            GraphOp::Sum { values, count, total } => sum(launcher, values, count, total),
+            GraphOp::Sum(graph_ops::Sum { values, count, wide, real }) => {
+                let mut totals = [wide, real].into_iter().filter(|&total| total != Ptr::NULL);
+                totals.try_for_each(|total| sum(launcher, values, count, total))
+            }
+            _ => Err(error!(Unsupported, "the cuda backend lacks this operation on graphs")),
         }
     }
 }
