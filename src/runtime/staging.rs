@@ -4,7 +4,6 @@
 //! in bounded memory.
 
 use std::collections::VecDeque;
-
 use std::sync::Arc;
 
 use rayon::ThreadPool;
@@ -17,7 +16,8 @@ use crate::backend::{Marker, Op, Ptr, Queue};
 use crate::core::error::Result;
 
 pub const PIECE_BYTES: usize = 8 << 20;
-const IN_FLIGHT_BYTES: usize = 3 * PIECE_BYTES;
+pub const PIECES_IN_FLIGHT: usize = 3;
+const IN_FLIGHT_BYTES: usize = PIECES_IN_FLIGHT * PIECE_BYTES;
 /// What one thread copies at a time. A piece no larger is not worth a marker or another thread.
 const SHARE_BYTES: usize = 512 << 10;
 
@@ -25,11 +25,11 @@ pub const LIMITS: Limits = Limits { total: usize::MAX, idle: 2 * IN_FLIGHT_BYTES
 
 /// `bytes` of a host matrix, from `start` bytes into its packed form.
 #[derive(Clone, Copy)]
-struct HostRange {
+pub struct HostRange {
     address: usize,
     layout: Layout,
-    start: usize,
-    bytes: usize,
+    pub start: usize,
+    pub bytes: usize,
 }
 
 struct Piece {
@@ -60,7 +60,7 @@ impl Direction {
     }
 }
 
-fn pieces((address, layout): (usize, Layout)) -> impl Iterator<Item = HostRange> {
+pub fn pieces((address, layout): (usize, Layout)) -> impl Iterator<Item = HostRange> {
     let layout = if layout.is_packed() { Layout::packed(layout.bytes()) } else { layout };
     (0..layout.bytes()).step_by(PIECE_BYTES).map(move |start| HostRange {
         address,
@@ -68,37 +68,6 @@ fn pieces((address, layout): (usize, Layout)) -> impl Iterator<Item = HostRange>
         start,
         bytes: PIECE_BYTES.min(layout.bytes() - start),
     })
-}
-
-/// Queues a transfer whose host side, too, happens in the queue's order, so it goes through the one `piece` in turns.
-///
-/// # Safety
-/// The host matrix, its packed form at `device`, and `piece` (as large as either or [`PIECE_BYTES`]) stay valid until
-/// the queue has passed it.
-pub unsafe fn transfer_in_order(
-    accelerator: &Accelerator,
-    queue: &mut dyn Queue,
-    direction: Direction,
-    host: (usize, Layout),
-    device: Ptr,
-    piece: Ptr,
-) -> Result<()> {
-    for range in pieces(host) {
-        let (threads, op) = (accelerator.threads().clone(), direction.op(piece, device.add(range.start), range.bytes));
-        let host_copy = Box::new(move || {
-            // SAFETY: the caller's promise.
-            unsafe { range.copy(&threads, direction, piece) };
-            Ok(())
-        });
-        // SAFETY: the caller's promise.
-        unsafe {
-            match direction {
-                Direction::Upload => queue.call(host_copy).and_then(|()| queue.run(&op))?,
-                Direction::Download => queue.run(&op).and_then(|()| queue.call(host_copy))?,
-            }
-        }
-    }
-    Ok(())
 }
 
 impl Staging {
@@ -170,7 +139,7 @@ impl HostRange {
     ///
     /// # Safety
     /// Both are valid for that.
-    unsafe fn copy(self, threads: &ThreadPool, direction: Direction, staging: Ptr) {
+    pub unsafe fn copy(self, threads: &ThreadPool, direction: Direction, staging: Ptr) {
         let copy_share = |share: usize| {
             let (mut done, end) = (share * SHARE_BYTES, self.bytes.min((share + 1) * SHARE_BYTES));
             while done < end {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::accelerator::Accelerator;
 use super::array::Layout;
 use super::pool::Block;
-use super::staging::{self, Direction, Staging};
+use super::queued_staging::QueuedStaging;
+use super::staging::{Direction, Staging};
 use super::stats::Traffic;
 use crate::backend::{Marker, Op, Ptr, Queue};
 use crate::core::error::{Kind, Result, ensure};
@@ -23,7 +24,7 @@ pub(super) type Held = Vec<Box<dyn Send>>;
 #[derive(Default)]
 pub(super) struct Spare {
     scratch: Vec<Block>,
-    staging: Option<Block>,
+    staging: QueuedStaging,
 }
 
 /// Dropping it waits for the queue, so nothing that it holds is released while in use.
@@ -183,23 +184,13 @@ impl<'a> Work<'a> {
             if worth_asking && accelerator.device().is_pinned(address, bytes) {
                 return self.run(direction.op(Ptr(address as u64), device, bytes));
             } else if self.queued {
-                let piece = self.staging_piece(bytes)?;
-                staging::transfer_in_order(accelerator, self.queue, direction, (address, layout), device, piece)?;
+                self.spare.staging.reserve(accelerator, bytes, &mut self.held)?;
+                self.spare.staging.transfer(accelerator, self.queue, direction, (address, layout), device)?;
             } else {
                 self.staging.transfer(accelerator, self.queue, direction, (address, layout), device)?;
             }
         }
         self.check_deadline()
-    }
-
-    /// The stream's one piece of staging, grown to suit a transfer of `bytes`.
-    fn staging_piece(&mut self, bytes: usize) -> Result<Ptr> {
-        let needed = bytes.min(staging::PIECE_BYTES).next_power_of_two();
-        if self.spare.staging.as_ref().is_none_or(|piece| piece.bytes() < needed) {
-            let outgrown = self.spare.staging.replace(self.accelerator.staging.take(needed)?);
-            self.keep(outgrown);
-        }
-        Ok(self.spare.staging.as_ref().map_or(Ptr::NULL, Block::ptr))
     }
 }
 
