@@ -113,7 +113,7 @@
 #define SIMSHEAF_BACKEND_CUDA 2
 
 /**
- * Vulkan, Metal and DX12 adapters. This version reports it as unavailable.
+ * Vulkan, Metal or DX12 adapters, by system: discrete GPUs, then integrated ones, then software.
  */
 #define SIMSHEAF_BACKEND_WGPU 4
 
@@ -131,6 +131,11 @@
  * The device takes arrays at `SIMSHEAF_LOCATION_CUDA`.
  */
 #define SIMSHEAF_FEATURE_CUDA_POINTERS 4
+
+/**
+ * The device is a GPU that the processor imitates. It is slow, and AUTO takes it only if the CPU is not allowed.
+ */
+#define SIMSHEAF_FEATURE_SOFTWARE 8
 
 /**
  * The most fences that one wait takes.
@@ -261,12 +266,18 @@
 #define SIMSHEAF_ALLOW_ALL 18446744073709551615ull
 
 /**
+ * As `device`: the backend's first, or the one that suits `power`.
+ */
+#define SIMSHEAF_ANY_DEVICE 4294967295
+
+/**
  * The most speed: every hardware thread works, and a blocking call on a GPU spins while it waits.
  */
 #define SIMSHEAF_POWER_HIGH 0
 
 /**
- * Less power: half the threads by default, and a blocking call on a GPU sleeps while it waits.
+ * Less power: half the threads by default, and a blocking call on a GPU sleeps while it waits. On wgpu,
+ * `SIMSHEAF_ANY_DEVICE` takes an integrated GPU before a discrete one.
  */
 #define SIMSHEAF_POWER_LOW 1
 
@@ -430,7 +441,7 @@ typedef struct simsheaf_accelerator_options {
    */
   uint32_t backend;
   /**
-   * The device's number within the backend. Default 0.
+   * The device's number within the backend. Default `SIMSHEAF_ANY_DEVICE`.
    */
   uint32_t device;
   /**
@@ -439,8 +450,9 @@ typedef struct simsheaf_accelerator_options {
    */
   uint64_t allowed_backends;
   /**
-   * The host threads that do this accelerator's work, 1 to 1024: all of it on the CPU, and the copying of large
-   * host arrays on a GPU. Default: one for each hardware thread on the CPU, and at most 8 for a GPU.
+   * The host threads that do this accelerator's work, 1 to 1024: all of it on the CPU, the copying of large
+   * host arrays on a GPU, and on wgpu the exact scoring too. Default: one for each hardware thread on the CPU, and
+   * at most 8 for a GPU.
    */
   uint64_t cpu_threads;
   /**
@@ -540,11 +552,11 @@ typedef struct simsheaf_device_info {
    */
   uint64_t features;
   /**
-   * Its multiprocessors, or the hardware threads that this process may use.
+   * Its multiprocessors, or the hardware threads that this process may use. 0 on wgpu, which does not tell.
    */
   uint64_t compute_units;
   /**
-   * Its total memory in bytes.
+   * Its total memory in bytes. On Metal and DX12, the host's.
    */
   uint64_t memory_bytes;
   /**

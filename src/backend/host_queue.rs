@@ -1,4 +1,4 @@
-//! Makes a queue that works as it is called into one that works in the background, on a thread of its own.
+//! Makes a blocking queue into one that works in the background, on a thread of its own.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
@@ -32,9 +32,10 @@ impl HostQueue {
                 outcome = match message {
                     // SAFETY: the promise made to `run`, which lasts until the next marker is reached.
                     Message::Run(op) => outcome.and_then(|()| catch_panic(|| unsafe { inner.run(&op) })),
-                    Message::Call(task) => outcome.and_then(|()| catch_panic(task)),
+                    Message::Call(task) => outcome.and_then(|()| catch_panic(|| inner.call(task))),
                     Message::Mark(marker) => {
-                        marker.reach(outcome);
+                        let drained = catch_panic(|| inner.mark()?.wait());
+                        marker.reach(outcome.and(drained));
                         Ok(())
                     }
                 };

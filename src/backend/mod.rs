@@ -7,6 +7,7 @@ mod host_queue;
 pub mod pair_ops;
 pub mod search_ops;
 pub mod value_ops;
+mod wgpu;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -48,7 +49,7 @@ impl Backend {
     pub fn device_count(self) -> Result<u32> {
         match self {
             Self::Cuda => cuda::device_count(),
-            Self::Wgpu => Err(error!(Unavailable, "this version of simsheaf has no wgpu backend")),
+            Self::Wgpu => wgpu::device_count(),
             Self::Cpu => Ok(1),
         }
     }
@@ -56,7 +57,16 @@ impl Backend {
     pub fn describe(self, ordinal: u32) -> Result<DeviceInfo> {
         let count = self.device_count()?;
         ensure!(ordinal < count, Unavailable, "device is {ordinal}; the {} backend has {count}", self.name());
-        if self == Self::Cuda { cuda::describe(ordinal) } else { cpu::describe() }
+        match self {
+            Self::Cuda => cuda::describe(ordinal),
+            Self::Wgpu => wgpu::describe(ordinal),
+            Self::Cpu => cpu::describe(),
+        }
+    }
+
+    /// The device to take when none is named.
+    pub fn preferred_device(self, low_power: bool) -> Result<u32> {
+        if self == Self::Wgpu && low_power { wgpu::low_power_device() } else { Ok(0) }
     }
 }
 
@@ -71,7 +81,11 @@ pub struct Setup {
 
 /// Opens a device that [`Backend::describe`] gave.
 pub fn open(info: DeviceInfo, setup: Setup) -> Result<Box<dyn Device>> {
-    if info.backend == Backend::Cuda { cuda::open(info, &setup) } else { cpu::open(info, setup.threads) }
+    match info.backend {
+        Backend::Cuda => cuda::open(info, &setup),
+        Backend::Wgpu => wgpu::open(info, setup),
+        Backend::Cpu => cpu::open(info, setup.threads),
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -84,12 +98,15 @@ pub struct DeviceInfo {
     pub kernels: &'static str,
     pub pci_id: String,
     pub uuid: [u8; 16],
+    /// 0 if unknown.
     pub compute_units: usize,
     pub memory_bytes: usize,
     pub max_buffer_bytes: usize,
     pub tensor_cores: bool,
     /// Whether a host address is a [`Ptr`] as it stands.
     pub host_memory: bool,
+    /// Whether it is a GPU that the processor imitates.
+    pub software: bool,
 }
 
 /// A place in a device's memory. On the CPU and CUDA it is the address; a backend without addresses packs its
@@ -154,7 +171,7 @@ pub trait Device: Send + Sync {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum QueueKind {
-    /// For calls that wait for their work, so the calling thread may do it.
+    /// For calls that wait for their work, so the calling thread may do it, or wait for it when it places a marker.
     Blocking,
     /// Never does work on the calling thread. Its markers have timestamps.
     Background,
@@ -204,6 +221,15 @@ pub trait Marker: Any + Send + Sync {
     /// The time since `earlier`, if both have been reached and were stamped by one clock.
     fn since(&self, _earlier: &dyn Marker) -> Option<Duration> {
         None
+    }
+}
+
+/// The marker of a queue that has nothing left to do.
+struct Reached;
+
+impl Marker for Reached {
+    fn wait(&self) -> Result<()> {
+        Ok(())
     }
 }
 

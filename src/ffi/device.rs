@@ -14,7 +14,7 @@ pub const SIMSHEAF_BACKEND_AUTO: u32 = 0;
 pub const SIMSHEAF_BACKEND_CPU: u32 = 1;
 /// NVIDIA GPUs of compute capability 7.5 and later.
 pub const SIMSHEAF_BACKEND_CUDA: u32 = 2;
-/// Vulkan, Metal and DX12 adapters. This version reports it as unavailable.
+/// Vulkan, Metal or DX12 adapters, by system: discrete GPUs, then integrated ones, then software.
 pub const SIMSHEAF_BACKEND_WGPU: u32 = 4;
 
 pub(super) const BACKENDS: [(u32, Backend); 3] = [
@@ -29,6 +29,8 @@ pub const SIMSHEAF_FEATURE_TENSOR_CORES: u64 = 1;
 pub const SIMSHEAF_FEATURE_HOST_MEMORY: u64 = 2;
 /// The device takes arrays at `SIMSHEAF_LOCATION_CUDA`.
 pub const SIMSHEAF_FEATURE_CUDA_POINTERS: u64 = 4;
+/// The device is a GPU that the processor imitates. It is slow, and AUTO takes it only if the CPU is not allowed.
+pub const SIMSHEAF_FEATURE_SOFTWARE: u64 = 8;
 
 /// What a device is and what it can hold. Every text field ends with a NUL.
 #[derive(Clone, Copy)]
@@ -54,9 +56,9 @@ pub struct simsheaf_device_info {
     pub uuid: [u8; 16],
     /// `SIMSHEAF_FEATURE_*` bits.
     pub features: u64,
-    /// Its multiprocessors, or the hardware threads that this process may use.
+    /// Its multiprocessors, or the hardware threads that this process may use. 0 on wgpu, which does not tell.
     pub compute_units: u64,
-    /// Its total memory in bytes.
+    /// Its total memory in bytes. On Metal and DX12, the host's.
     pub memory_bytes: u64,
     /// The largest single buffer in bytes.
     pub max_buffer_bytes: u64,
@@ -90,7 +92,8 @@ pub(super) unsafe fn write_info(out: *mut simsheaf_device_info, info: &DeviceInf
         uuid: info.uuid,
         features: feature(info.tensor_cores, SIMSHEAF_FEATURE_TENSOR_CORES)
             | feature(info.host_memory, SIMSHEAF_FEATURE_HOST_MEMORY)
-            | feature(info.backend == Backend::Cuda, SIMSHEAF_FEATURE_CUDA_POINTERS),
+            | feature(info.backend == Backend::Cuda, SIMSHEAF_FEATURE_CUDA_POINTERS)
+            | feature(info.software, SIMSHEAF_FEATURE_SOFTWARE),
         compute_units: info.compute_units as u64,
         memory_bytes: info.memory_bytes as u64,
         max_buffer_bytes: info.max_buffer_bytes as u64,

@@ -27,11 +27,15 @@ struct Logger(Mutex<(simsheaf_log_callback, usize)>);
 static LOGGER: Logger = Logger(Mutex::new((None, 0)));
 
 impl Log for Logger {
-    fn enabled(&self, _: &Metadata) -> bool {
-        true
+    /// wgpu logs too, and under its own locks.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
     }
 
     fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
         let (Some(callback), user_data) = *self.0.lock() else { return };
         let level = match record.level() {
             Level::Error => SIMSHEAF_LOG_ERROR,

@@ -15,10 +15,13 @@ use crate::runtime::{Accelerator, Options, Power};
 pub const SIMSHEAF_DEFAULT: u64 = 0xffff_ffff_ffff_ffff;
 /// As `allowed_backends`: every backend, those of later versions included.
 pub const SIMSHEAF_ALLOW_ALL: u64 = 0xffff_ffff_ffff_ffff;
+/// As `device`: the backend's first, or the one that suits `power`.
+pub const SIMSHEAF_ANY_DEVICE: u32 = 0xffff_ffff;
 
 /// The most speed: every hardware thread works, and a blocking call on a GPU spins while it waits.
 pub const SIMSHEAF_POWER_HIGH: u32 = 0;
-/// Less power: half the threads by default, and a blocking call on a GPU sleeps while it waits.
+/// Less power: half the threads by default, and a blocking call on a GPU sleeps while it waits. On wgpu,
+/// `SIMSHEAF_ANY_DEVICE` takes an integrated GPU before a discrete one.
 pub const SIMSHEAF_POWER_LOW: u32 = 1;
 
 /// The defaults.
@@ -39,13 +42,14 @@ pub struct simsheaf_accelerator_options {
     /// A `SIMSHEAF_BACKEND_*`. Default AUTO, which the environment variable SIMSHEAF_BACKEND (cpu, cuda or wgpu) decides
     /// if it is set. A backend named here or there is never replaced by another.
     pub backend: u32,
-    /// The device's number within the backend. Default 0.
+    /// The device's number within the backend. Default `SIMSHEAF_ANY_DEVICE`.
     pub device: u32,
     /// The backends that may be taken: `SIMSHEAF_BACKEND_*` values joined with `|`. Default `SIMSHEAF_ALLOW_ALL`.
     /// Other bits are for the backends of later versions, so `SIMSHEAF_ALLOW_ALL & ~SIMSHEAF_BACKEND_CUDA` is valid.
     pub allowed_backends: u64,
-    /// The host threads that do this accelerator's work, 1 to 1024: all of it on the CPU, and the copying of large
-    /// host arrays on a GPU. Default: one for each hardware thread on the CPU, and at most 8 for a GPU.
+    /// The host threads that do this accelerator's work, 1 to 1024: all of it on the CPU, the copying of large
+    /// host arrays on a GPU, and on wgpu the exact scoring too. Default: one for each hardware thread on the CPU, and
+    /// at most 8 for a GPU.
     pub cpu_threads: u64,
     /// The most device memory to hold at once, in bytes, the pool included. Default: no limit but the device's.
     pub memory_limit: u64,
@@ -80,7 +84,7 @@ unsafe impl Versioned for simsheaf_accelerator_options {
     const DEFAULT: Self = Self {
         struct_size: 0,
         backend: SIMSHEAF_BACKEND_AUTO,
-        device: 0,
+        device: SIMSHEAF_ANY_DEVICE,
         allowed_backends: SIMSHEAF_ALLOW_ALL,
         cpu_threads: SIMSHEAF_DEFAULT,
         memory_limit: SIMSHEAF_DEFAULT,
@@ -112,7 +116,7 @@ impl simsheaf_accelerator_options {
         let allowed = BACKENDS.iter().filter(|entry| self.allowed_backends & u64::from(entry.0) != 0);
         Ok(Options {
             backend: named.then(|| decode("options.backend", self.backend, "BACKEND", &BACKENDS)).transpose()?,
-            device: self.device,
+            device: (self.device != SIMSHEAF_ANY_DEVICE).then_some(self.device),
             allowed: allowed.map(|entry| entry.1).collect(),
             cpu_threads: given(self.cpu_threads),
             memory_limit: given(self.memory_limit),

@@ -36,7 +36,7 @@ pub enum Precision {
 /// `None` leaves a choice to the library.
 pub struct Options {
     pub backend: Option<Backend>,
-    pub device: u32,
+    pub device: Option<u32>,
     pub allowed: Vec<Backend>,
     pub cpu_threads: Option<usize>,
     pub memory_limit: Option<usize>,
@@ -120,7 +120,7 @@ impl Options {
     pub fn for_backend(backend: Backend) -> Self {
         Self {
             backend: Some(backend),
-            device: 0,
+            device: None,
             allowed: Backend::ALL.to_vec(),
             cpu_threads: None,
             memory_limit: None,

@@ -20,7 +20,7 @@ use self::kernels::Kernels;
 use super::host_queue::HostQueue;
 use super::pair_ops::Pairs;
 use super::search_ops::SearchShape;
-use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Space};
+use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Reached, Space};
 use crate::core::error::{Result, ensure, error};
 
 use crate::sync::Deadline;
@@ -42,6 +42,7 @@ pub fn describe() -> Result<DeviceInfo> {
         max_buffer_bytes: memory_bytes,
         tensor_cores: false,
         host_memory: true,
+        software: false,
     })
 }
 
@@ -138,13 +139,5 @@ impl Queue for Immediate {
 
     fn mark(&mut self) -> Result<Arc<dyn Marker>> {
         Ok(Arc::new(Reached))
-    }
-}
-
-struct Reached;
-
-impl Marker for Reached {
-    fn wait(&self) -> Result<()> {
-        Ok(())
     }
 }

@@ -69,5 +69,6 @@ pub fn describe(ordinal: u32) -> Result<DeviceInfo> {
         max_buffer_bytes: memory_bytes,
         tensor_cores: true,
         host_memory: false,
+        software: false,
     })
 }

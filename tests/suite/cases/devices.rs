@@ -8,7 +8,7 @@ use simsheaf::ffi::*;
 
 use crate::support::abi::{Accelerator, Outcome, call, defaults, field, invalid, refused, set_variable, text};
 use crate::support::search_reference::Metric;
-use crate::support::target::{BACKENDS, Target, skip};
+use crate::support::target::{BACKENDS, Backend, Target, skip};
 
 cases!("device":
     described, absent_backends_give_reasons, never_another, options_in_effect, bad_options,
@@ -38,9 +38,8 @@ fn described(target: &Target) {
         );
         assert_eq!(Some(field(&info.kernels)), target.kernels);
         assert!(!field(&info.name).is_empty() && !field(&info.vendor).is_empty());
-        assert!(
-            info.compute_units >= 1 && info.memory_bytes >= info.max_buffer_bytes && info.max_buffer_bytes >= 1 << 20
-        );
+        assert_eq!(info.compute_units == 0, info.backend == SIMSHEAF_BACKEND_WGPU);
+        assert!(info.memory_bytes >= info.max_buffer_bytes && info.max_buffer_bytes >= 1 << 20);
         assert!(info.max_dim >= 140_000 && info.max_rows >= 17_000_000 && info.max_edges >= 20_000_000);
         match info.backend {
             SIMSHEAF_BACKEND_CPU => assert_eq!(info.features, SIMSHEAF_FEATURE_HOST_MEMORY),
@@ -48,7 +47,7 @@ fn described(target: &Target) {
                 assert_eq!(info.features, SIMSHEAF_FEATURE_TENSOR_CORES | SIMSHEAF_FEATURE_CUDA_POINTERS);
                 assert!(info.uuid != [0; 16] && field(&info.pci_id).contains(':'));
             }
-            _ => assert_eq!(info.features & SIMSHEAF_FEATURE_CUDA_POINTERS, 0),
+            _ => assert_eq!(info.features & !SIMSHEAF_FEATURE_SOFTWARE, 0),
         }
     }
 }
@@ -103,7 +102,8 @@ fn bad_options(target: &Target) {
     invalid(target.try_open(|options| options.backend = 3), &["backend", "3"]);
     invalid(target.try_open(|options| options.allowed_backends = 0), &["allowed_backends"]);
     invalid(target.try_open(|options| options.allowed_backends = 0x100), &["allowed_backends"]);
-    target.open_with(|options| options.allowed_backends = SIMSHEAF_ALLOW_ALL & !u64::from(SIMSHEAF_BACKEND_WGPU));
+    let another = BACKENDS.iter().find(|backend| backend.number != target.backend.number).unwrap();
+    target.open_with(|options| options.allowed_backends = SIMSHEAF_ALLOW_ALL & !u64::from(another.number));
     invalid(target.try_open(|options| options.cpu_threads = 0), &["cpu_threads", "0"]);
     invalid(target.try_open(|options| options.cpu_threads = 1025), &["cpu_threads", "1025"]);
     invalid(target.try_open(|options| options.max_buffer_bytes = (1 << 20) - 1), &["max_buffer_bytes", "1048575"]);
@@ -112,14 +112,20 @@ fn bad_options(target: &Target) {
 fn auto_takes_the_first_present(target: &Target) {
     target.alone(|| {
         let accelerator = Accelerator::create(null()).unwrap();
-        let first = BACKENDS.iter().position(|backend| count(backend.number).is_ok()).unwrap();
+        let objection = |backend: &Backend| {
+            let mut info = defaults(simsheaf_device_info_init);
+            match call!(simsheaf_device_get_info(backend.number, 0, &mut info)) {
+                Ok(()) => (info.features & SIMSHEAF_FEATURE_SOFTWARE != 0).then(|| "is a software adapter".to_owned()),
+                Err(failure) => Some(failure.message),
+            }
+        };
+        let first = BACKENDS.iter().position(|backend| objection(backend).is_none()).unwrap();
         assert_eq!(in_effect(&accelerator)[0], u64::from(BACKENDS[first].number));
         let selection = accelerator.selection();
         let lines: Vec<_> = selection.lines().collect();
         assert_eq!(lines.len(), first + 1, "{selection}");
         for (line, backend) in lines.iter().zip(&BACKENDS) {
-            let reason =
-                count(backend.number).map_or_else(|failure| failure.message, |_| field(&accelerator.device().name));
+            let reason = objection(backend).unwrap_or_else(|| field(&accelerator.device().name));
             assert!(line.contains(backend.name) && line.contains(&reason), "{selection}");
         }
     });

@@ -23,7 +23,7 @@ pub static BACKENDS: [Backend; 3] = [
         number: SIMSHEAF_BACKEND_CUDA,
         kernels: Some(("SIMSHEAF_CUDA_KERNELS", &["sm75", "sm80"])),
     },
-    Backend { name: "wgpu", number: SIMSHEAF_BACKEND_WGPU, kernels: None },
+    Backend { name: "wgpu", number: SIMSHEAF_BACKEND_WGPU, kernels: Some(("SIMSHEAF_WGPU_KERNELS", &["plain"])) },
     Backend {
         name: "cpu",
         number: SIMSHEAF_BACKEND_CPU,
@@ -98,10 +98,13 @@ impl Target {
     pub fn with_kernels<T>(&self, body: impl FnOnce() -> T) -> T {
         static ENVIRONMENT: Mutex<()> = Mutex::new(());
         let _held = ENVIRONMENT.lock();
-        if let (Some((variable, _)), Some(kernels)) = (self.backend.kernels, &self.kernels) {
-            set_variable(variable, kernels);
-        }
-        body()
+        let (Some((variable, _)), Some(kernels)) = (self.backend.kernels, &self.kernels) else { return body() };
+        let before = env::var(variable).unwrap_or_default();
+        set_variable(variable, kernels);
+        let result = body();
+        // Other backends use the CPU's kernels too.
+        set_variable(variable, &before);
+        result
     }
 
     pub fn options(&self) -> simsheaf_accelerator_options {

@@ -1,0 +1,92 @@
+//! An open adapter, which its accelerators share, and the turning of wgpu's failures into errors.
+
+use std::cell::Cell;
+use std::sync::{Arc, Weak};
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+use wgpu::Features;
+
+use super::adapters::{NATIVE, adapters};
+use super::kernel::Pipelines;
+use super::mapped::Idle;
+use super::memory::Blocks;
+use crate::backend::DeviceInfo;
+use crate::core::error::{Error, Result, catch_panic, error};
+
+thread_local! {
+    /// The first failure of this thread's calls. wgpu reports one on the thread that made the call, before it returns.
+    static FAILURE: Cell<Option<Error>> = const { Cell::new(None) };
+}
+
+pub struct Context {
+    pub blocks: Blocks,
+    pub pipelines: Pipelines,
+    pub idle: Idle,
+    pub queue: wgpu::Queue,
+    pub device: wgpu::Device,
+    pub native: bool,
+    ordinal: u32,
+    lost: Arc<OnceCell<Error>>,
+}
+
+impl Context {
+    /// Drivers allow few open devices, and each would compile the kernels again, so one serves while it lasts.
+    pub fn of(info: &DeviceInfo) -> Result<Arc<Self>> {
+        static OPEN: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
+        let (mut open, native) = (OPEN.lock(), info.kernels == NATIVE);
+        open.retain(|context| context.strong_count() > 0);
+        let suits = |context: &Arc<Self>| (context.ordinal, context.native) == (info.ordinal, native);
+        if let Some(context) = open.iter().filter_map(Weak::upgrade).filter(suits).find(|open| open.alive().is_ok()) {
+            return Ok(context);
+        }
+        let context = Arc::new(Self::open(info.ordinal, native)?);
+        open.push(Arc::downgrade(&context));
+        Ok(context)
+    }
+
+    fn open(ordinal: u32, native: bool) -> Result<Self> {
+        let adapter = &adapters()?[ordinal as usize];
+        let optional = if native { Features::SUBGROUP | Features::SHADER_F16 } else { Features::empty() };
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: Features::IMMEDIATES | (adapter.features() & optional),
+            required_limits: adapter.limits(),
+            // The pool above keeps memory for reuse, so wgpu should take little more than is asked for.
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|cause| error!(Unavailable, "{} could not be opened: {cause}", adapter.get_info().name))?;
+        device.on_uncaptured_error(Arc::new(|failure| {
+            let error = match failure {
+                wgpu::Error::OutOfMemory { .. } => error!(OutOfMemory, "the device is out of memory"),
+                other => error!(Device, "wgpu refused a call: {other}"),
+            };
+            let _ = FAILURE.try_with(|first| first.set(first.take().or(Some(error))));
+        }));
+        let lost = Arc::new(OnceCell::new());
+        let report = lost.clone();
+        device.set_device_lost_callback(move |reason, message| {
+            let cause = if message.is_empty() { format!("{reason:?}") } else { message };
+            report.get_or_init(|| error!(DeviceLost, "the device was lost ({cause}): create a new accelerator"));
+        });
+        let (blocks, pipelines, idle) = Default::default();
+        Ok(Self { blocks, pipelines, idle, queue, device, native, ordinal, lost })
+    }
+
+    pub fn alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Makes calls to wgpu, and reports what went wrong in them. It panics at some failures of the device.
+    pub fn checked<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.alive()?;
+        let result = catch_panic(calls);
+        let result = FAILURE.try_with(Cell::take).ok().flatten().map_or(result, Err);
+        if result.is_err() {
+            // A loss may be announced only once the device is idle.
+            let _ = catch_panic(|| Ok(self.device.poll(wgpu::PollType::wait_indefinitely())));
+        }
+        self.alive().and(result)
+    }
+}

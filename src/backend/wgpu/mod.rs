@@ -1,0 +1,91 @@
+//! The wgpu backend: Vulkan, Metal or DX12, by target. The driver is loaded on first use.
+
+mod adapters;
+mod bytes;
+mod context;
+mod graph;
+mod kernel;
+mod mapped;
+mod memory;
+mod pairs;
+#[cfg_attr(any(windows, target_vendor = "apple"), path = "platform/other.rs")]
+#[cfg_attr(not(any(windows, target_vendor = "apple")), path = "platform/vulkan.rs")]
+mod platform;
+mod queue;
+mod search;
+
+use std::sync::Arc;
+
+use self::context::Context;
+use self::queue::Gpu;
+use super::host_queue::HostQueue;
+use super::pair_ops::Pairs;
+use super::search_ops::SearchShape;
+use super::{Backend, Device, DeviceInfo, Ptr, Queue, QueueKind, Setup, Space, cpu};
+use crate::core::error::{Result, error};
+
+pub use adapters::{describe, device_count, low_power_device};
+
+struct WgpuDevice {
+    info: DeviceInfo,
+    context: Arc<Context>,
+    /// Supplies staging, and does the work that needs f64.
+    host: Box<dyn Device>,
+}
+
+pub fn open(info: DeviceInfo, setup: Setup) -> Result<Box<dyn Device>> {
+    let host = cpu::open(cpu::describe()?, setup.threads)?;
+    Ok(Box::new(WgpuDevice { context: Context::of(&info)?, host, info }))
+}
+
+impl Device for WgpuDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn search_shape(&self) -> SearchShape {
+        search::SHAPE
+    }
+
+    fn pair_scratch(&self, op: &Pairs) -> usize {
+        pairs::scratch(op)
+    }
+
+    fn load_kernels(&self) -> Result<()> {
+        let families = [bytes::kernels(), search::kernels(), pairs::kernels(), graph::kernels()];
+        families.into_iter().flatten().try_for_each(|kernel| self.context.pipeline(&kernel, 0).map(drop))
+    }
+
+    fn allocate(&self, space: Space, bytes: usize) -> Result<Ptr> {
+        match space {
+            Space::Device => self.context.allocate(bytes),
+            Space::Staging => self.host.allocate(space, bytes),
+        }
+    }
+
+    unsafe fn free(&self, space: Space, block: Ptr, bytes: usize) {
+        match space {
+            Space::Device => self.context.free(block),
+            // SAFETY: the caller's promise.
+            Space::Staging => unsafe { self.host.free(space, block, bytes) },
+        }
+    }
+
+    /// The queue copies through buffers of its own, so any host memory serves.
+    fn is_pinned(&self, _address: usize, _bytes: usize) -> bool {
+        true
+    }
+
+    fn connect(&self, other: &DeviceInfo) -> bool {
+        other.backend == Backend::Wgpu && (other.ordinal, other.kernels) == (self.info.ordinal, self.info.kernels)
+    }
+
+    fn queue(&self, kind: QueueKind) -> Result<Box<dyn Queue>> {
+        let gpu = Gpu::new(self.context.clone(), self.host.queue(QueueKind::Blocking)?);
+        match kind {
+            QueueKind::Blocking => Ok(Box::new(gpu)),
+            QueueKind::Background => Ok(Box::new(HostQueue::new(gpu)?)),
+            QueueKind::Cuda(_) => Err(error!(Unsupported, "cuda_stream is given, but the accelerator is on wgpu")),
+        }
+    }
+}
