@@ -15,7 +15,7 @@ import numpy as np
 Tensor = Any
 
 BACKENDS = {"cpu": 1, "cuda": 2}
-METRICS = {"cosine": 0, "dot": 1, "l2": 2, "sql2": 3}
+METRICS = {"cosine": 0, "dot": 1, "l2": 3, "sql2": 4}
 MAP_KINDS = {"diagonal": 1, "dense": 3}
 DTYPES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
 LOCATION_HOST, LOCATION_CUDA = 0, 2

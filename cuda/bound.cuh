@@ -33,17 +33,39 @@ inline QueryTerms query_terms(Metric metric, double scale, double alpha, double 
 
 inline double query_offset(Metric metric, double alpha, double rest_square, double centre_norm) {
     if (is_distance(metric)) return -0.5 * rest_square * (1 - F64_MARGIN);
-    const double normalising = metric == Metric::Cosine ? 1 : 0;
+    const double normalising = metric == Metric::Dot ? 0 : 1;
     return alpha * centre_norm + F64_MARGIN * ((fabs(alpha) + sqrt(rest_square)) * centre_norm + normalising);
+}
+
+inline double apart(double distance) {
+    const double most = distance * (1 + F64_MARGIN) + F64_MARGIN;
+    return -0.5 * most * most;
+}
+
+inline double chord(double angle) {
+    const double square = 0.25 * angle * angle;
+    return angle * (1 - square * (1.0 / 6) * (1 - square * (1.0 / 20) * (1 - square * (1.0 / 42) * (1 - square * (1.0 / 72)))));
 }
 
 inline float floor_of(Metric metric, QueryFrame frame, Key threshold) {
     if (threshold == EMPTY) return -infinity();
     const double losing = nextafterf(key_merit(threshold), -infinity());
-    const double merit = metric == Metric::L2     ? -0.5 * losing * losing * (1 + F64_MARGIN)
-                         : metric == Metric::SqL2 ? 0.5 * losing * (1 + F64_MARGIN)
-                                                  : losing;
+    const double merit = metric == Metric::L2          ? -0.5 * losing * losing * (1 + F64_MARGIN)
+                         : metric == Metric::SqL2      ? 0.5 * losing * (1 + F64_MARGIN)
+                         : metric == Metric::Angular   ? apart(chord(-losing))
+                         : metric == Metric::Hellinger ? apart(-1.4142135623730951 * losing)
+                                                       : losing;
     const double exact = fmin((merit - frame.offset) / frame.scale, 1 / UNDERFLOW_MARGIN);
     const double lowered = exact - fabs(exact) * F32_MARGIN - UNDERFLOW_MARGIN;
     return lowered < -1 / UNDERFLOW_MARGIN ? -infinity() : __double2float_rd(lowered);
+}
+
+inline float bound_of_quick_score(float score) { return score < infinity() ? -score : infinity(); }
+
+inline float floor_past(Metric metric, u32 dim, QueryFrame frame, Key threshold) {
+    if (threshold == EMPTY) return -infinity();
+    const double score = -key_merit(threshold), share = 1.0 / dim;
+    if (score == 0) return infinity();
+    const double gap = metric < Metric::Hamming ? 0 : metric == Metric::Jaccard && score < 1 ? share * share : share;
+    return floor_of(metric, frame, pack_key(-__double2float_ru(score * (1 + F32_MARGIN) - gap), 0));
 }

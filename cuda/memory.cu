@@ -8,18 +8,23 @@ struct Copy2d {
     u64 to_stride, width, rows;
 };
 
-struct FindNonFinite {
+struct FindOutside {
     const void *values;
-    u64 count;
+    u64 count, base;
     u64 *first;
     Stored stored;
+    Allowed allowed;
 };
 
-struct NarrowToF16 {
-    const float *from;
-    Half *to;
-    u64 count;
+struct Convert {
+    const u8 *from;
+    u8 *to;
+    u64 rows, cols;
+    Stored source, target;
+    bool from_doubles;
 };
+
+static_assert(sizeof(FindOutside) == 48 && sizeof(Convert) == 48);
 
 inline u64 thread_index() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
 inline u64 thread_count() { return u64(gridDim.x) * blockDim.x; }
@@ -41,19 +46,51 @@ extern "C" __global__ void copy_rows(Copy2d op) {
     else copy_units<u8>(op);
 }
 
-extern "C" __global__ void find_non_finite(FindNonFinite op) {
-    constexpr u32 EXPONENT = 0x7f800000;
+extern "C" __global__ void find_outside(FindOutside op) {
     u64 first = ~0ull;
     with_stored(op.stored, op.values, [&](auto *values) {
 #pragma unroll 8
         for (u64 index = thread_index(); index < op.count; index += thread_count())
-            if ((__float_as_uint(load_one(values + index)) & EXPONENT) == EXPONENT) first = min(first, index);
+            if (!op.allowed.has(load_one(values + index))) first = min(first, index);
     });
-    if (first != ~0ull) atomicMin(op.first, first);
+    if (first != ~0ull) atomicMin(op.first, op.base + first);
 }
 
-extern "C" __global__ void narrow_to_f16(NarrowToF16 op) {
-#pragma unroll 4
-    for (u64 index = thread_index(); index < op.count; index += thread_count())
-        op.to[index] = narrow_to_half(__ldg(op.from + index));
+// The value at `index`, counting through the rows.
+inline float source_value(const Convert &op, u64 index) {
+    if (op.from_doubles) return __double2float_rn(__ldg(reinterpret_cast<const double *>(op.from) + index));
+    if (op.source == Stored::Bits && op.cols % 8 != 0) index += index / op.cols * (8 - op.cols % 8);
+    return AnyVector{op.from, op.source}[index];
+}
+
+// A thread takes a byte of the target.
+extern "C" __global__ void convert_to_bits(Convert op) {
+    const u64 per_row = (op.cols + 7) / 8;
+    for (u64 index = thread_index(); index < op.rows * per_row; index += thread_count()) {
+        const u64 row = index / per_row, first = (index - row * per_row) * 8;
+        u32 byte = 0;
+#pragma unroll 1
+        for (u32 bit = 0; bit < 8 && first + bit < op.cols; ++bit)
+            byte |= u32(source_value(op, row * op.cols + first + bit) != 0) << (7 - bit);
+        op.to[index] = byte;
+    }
+}
+
+extern "C" __global__ void convert_to_numbers(Convert op) {
+    constexpr u32 AHEAD = 4;
+    const u64 count = op.rows * op.cols;
+    for (u64 start = thread_index(); start < count; start += AHEAD * thread_count()) {
+        float values[AHEAD];
+#pragma unroll
+        for (u32 i = 0; i < AHEAD; ++i) values[i] = source_value(op, min(start + i * thread_count(), count - 1));
+#pragma unroll
+        for (u32 i = 0; i < AHEAD; ++i) {
+            const u64 index = start + i * thread_count();
+            if (index >= count) break;
+            if (op.target == Stored::F32) reinterpret_cast<float *>(op.to)[index] = values[i];
+            else if (op.target == Stored::F16) reinterpret_cast<Half *>(op.to)[index] = narrow_to_half(values[i]);
+            else if (op.target == Stored::BF16) reinterpret_cast<Bfloat *>(op.to)[index] = narrow_to_bfloat(values[i]);
+            else op.to[index] = __float2int_rz(values[i]);
+        }
+    }
 }

@@ -1,5 +1,6 @@
 // Rounds rows and queries to int8 codes, and measures in f64 what the rounding lost.
-// A warp takes a vector and passes over it three times, the later ones from cache. It is limited by f64 conversions.
+// A warp takes a vector and passes over it three or four times, the later ones from cache. It is limited by f64
+// conversions. Plain f32 vectors have code of their own, and all others share one copy.
 #include "bound.cuh"
 
 inline double warp_sum(double value) {
@@ -12,37 +13,75 @@ inline double warp_max(double value) {
     return value;
 }
 
-// The first pass. A thread is a lane of the canonical sum, so `square` is the canonical square norm.
-struct Norms {
-    double square = 0, centre_square = 0, along_centre = 0;
+// f32 values that are at most scaled.
+struct Plain {
+    static constexpr u32 AHEAD = 8;
+    const float *values;
 
-    template <class Value>
-    Norms(const Value *values, const float *centre, u32 dim) {
-#pragma unroll 8
+    float operator[](u32 i) const { return __ldg(values + i); }
+    double shifted(const Prepared &, u32 i) const { return (*this)[i]; }
+    double normalised(const Prepared &prepared, u32 i) const { return prepared.factor * (*this)[i]; }
+    Prepared start(u32) const { return as_it_is(); }
+};
+
+struct General {
+    static constexpr u32 AHEAD = 2;
+    AnyVector values;
+    Metric metric;
+
+    float operator[](u32 i) const { return values[i]; }
+    double shifted(const Prepared &prepared, u32 i) const { return values[i] - prepared.shift; }
+    double normalised(const Prepared &prepared, u32 i) const { return prepared.normalised(metric, values[i]); }
+
+    Prepared start(u32 dim) const {
+        Prepared prepared = as_it_is();
+        if (metric != Metric::Pearson && !takes_distributions(metric)) return prepared;
+        double total = 0;
+#pragma unroll AHEAD
+        for (u32 i = threadIdx.x % 32; i < dim; i += 32) total += values[i];
+        prepared.take_total(metric, warp_sum(total), dim);
+        return prepared;
+    }
+};
+
+// The first pass. A thread is a lane of the canonical sums, so `prepared` is canonical.
+struct Norms {
+    Prepared prepared;
+    double centre_square = 0, along_centre = 0;
+    // Whether all the values are among those allowed.
+    bool valid = true;
+
+    template <class Values>
+    Norms(Metric metric, Values values, const float *centre, u32 dim, Allowed allowed = {})
+        : prepared(values.start(dim)) {
+        double square = 0;
+#pragma unroll Values::AHEAD
         for (u32 i = threadIdx.x % 32; i < dim; i += 32) {
-            const double value = load_one(values + i), middle = centre ? __ldg(centre + i) : 0.0f;
-            square += value * value, centre_square += middle * middle, along_centre += value * middle;
+            const double value = values.shifted(prepared, i), middle = centre ? __ldg(centre + i) : 0.0f;
+            square = __dadd_rn(square, __dmul_rn(value, value));
+            centre_square += middle * middle, along_centre += value * middle, valid &= allowed.has(values[i]);
         }
         square = warp_sum(square), centre_square = warp_sum(centre_square), along_centre = warp_sum(along_centre);
+        if (has_unit_norm(metric)) prepared.take_square(square);
     }
 
-    double screen_factor(Metric metric) const { return metric == Metric::Cosine && square > 0 ? 1 / sqrt(square) : 1; }
     double inverse_centre_norm() const { return centre_square > 0 ? 1 / sqrt(centre_square) : 0; }
 };
 
-// The vector `factor * values - share * centre`, which is what gets rounded.
-template <class Value>
+// The normalised values less `share * centre`, which is what gets rounded.
+template <class Values>
 struct Remainder {
-    const Value *values;
+    Values values;
+    Prepared prepared;
     const float *centre;
-    double factor, share;
+    double share;
     u32 dim;
     double peak = 0, square = 0, along_centre = 0, code_square = 0, error_square = 0;
 
-    double at(u32 i) const { return factor * load_one(values + i) - share * __ldg(centre + i); }
+    double at(u32 i) const { return values.normalised(prepared, i) - share * __ldg(centre + i); }
 
     void measure() {
-#pragma unroll 8
+#pragma unroll Values::AHEAD
         for (u32 i = threadIdx.x % 32; i < dim; i += 32) {
             const double value = at(i);
             peak = fmax(peak, fabs(value)), square += value * value, along_centre += value * __ldg(centre + i);
@@ -53,7 +92,7 @@ struct Remainder {
     // The errors are in units of `scale`.
     void round(double scale, i8 *codes, u32 vector, u32 code_dim) {
         const double inverse = 1 / scale;
-#pragma unroll 2
+#pragma unroll(Values::AHEAD == 8 ? 2 : 1)
         for (u32 first = threadIdx.x % 32 * 4; first < code_dim; first += 128) {
             u32 word = 0;
             for (u32 j = 0; j < 4; ++j) {
@@ -70,13 +109,11 @@ struct Remainder {
 
 inline u32 warp_index() { return blockIdx.x * (blockDim.x / 32) + threadIdx.x / 32; }
 
-template <class Value>
-inline void quantise_row(const Quantise &op, const Value *rows, u32 row) {
-    const auto [metric, dim, code_dim, stored] = op.format;
-    const Value *values = rows + u64(row) * dim;
-
-    const Norms norms(values, op.segment.centre, dim);
-    Remainder<Value> rest{values, op.segment.centre, norms.screen_factor(metric), 1, dim};
+template <class Values>
+inline void quantise_row(const Quantise &op, Values values, u32 row) {
+    const auto [metric, dim, code_dim, stored, power] = op.format;
+    const Norms norms(metric, values, op.segment.centre, dim);
+    Remainder<Values> rest{values, norms.prepared, op.segment.centre, 1, dim};
     rest.measure();
     const float scale = row_scale(rest.peak);
     rest.round(scale, op.segment.codes, row, code_dim);
@@ -85,38 +122,60 @@ inline void quantise_row(const Quantise &op, const Value *rows, u32 row) {
                                           rest.along_centre * norms.inverse_centre_norm());
 }
 
-extern "C" __global__ void quantise_rows(Quantise op) {
+extern "C" __global__ void quantise_plain(Quantise op) {
     if (warp_index() >= op.segment.count - op.start) return;
-    with_stored(op.format.stored, op.segment.rows, [&](auto *rows) { quantise_row(op, rows, op.start + warp_index()); });
+    const u32 row = op.start + warp_index();
+    quantise_row(op, Plain{static_cast<const float *>(op.segment.rows) + u64(row) * op.format.dim}, row);
 }
 
-extern "C" __global__ void prepare_queries(Prepare op) {
-    const Batch &batch = op.batch;
-    const auto [metric, dim, code_dim, stored] = batch.format;
-    const u32 query = warp_index();
-    if (query >= batch.count) return;
-    const float *values = batch.queries + u64(query) * dim;
+extern "C" __global__ void quantise_general(Quantise op) {
+    if (warp_index() >= op.segment.count - op.start) return;
+    const u32 row = op.start + warp_index();
+    quantise_row(op, General{any_row(op.format.stored, op.segment.rows, row, op.format.dim), op.format.metric}, row);
+}
 
-    const Norms norms(values, op.centre, dim);
-    // Finite f32 values cannot overflow an f64 sum of squares.
-    const Mode fresh_mode = norms.square < infinity() ? Mode::Screening : Mode::Invalid;
-    QueryState state = op.fresh ? QueryState{EMPTY, norms.square, {}, 0, 0, fresh_mode} : batch.states[query];
+inline Allowed query_values(Format format) {
+    constexpr float LARGEST = 0x1.fffffep127f;
+    if (format.stored == Stored::Bits) return {0, 1, true};
+    return {takes_distributions(format.metric) ? 0 : -LARGEST, LARGEST, false};
+}
+
+template <class Values>
+inline void prepare_query(const Prepare &op, Values values, u32 query) {
+    const Batch &batch = op.batch;
+    const auto [metric, dim, code_dim, stored, power] = batch.format;
+    const Norms norms(metric, values, op.centre, dim, query_values(batch.format));
+    const Mode fresh_mode = __all_sync(FULL_WARP, norms.valid) ? Mode::Screening : Mode::Invalid;
+    QueryState state = op.fresh ? QueryState{EMPTY, norms.prepared, {}, 0, 0, fresh_mode} : batch.states[query];
     QueryTerms terms{0, 0, 0, infinity()};
+    state.frame = op.frame;
     if (op.centre && state.mode == Mode::Screening) {
-        const double factor = norms.screen_factor(metric), inverse = norms.inverse_centre_norm();
-        const double alpha = is_distance(metric) ? 1 : factor * norms.along_centre * inverse;
-        Remainder<float> rest{values, op.centre, factor, is_distance(metric) ? 1 : alpha * inverse, dim};
+        const double inverse = norms.inverse_centre_norm();
+        const double alpha = is_distance(metric) ? 1 : norms.prepared.factor * norms.along_centre * inverse;
+        Remainder<Values> rest{values, norms.prepared, op.centre, is_distance(metric) ? 1 : alpha * inverse, dim};
         rest.measure();
         const double scale = query_scale(metric, rest.peak, alpha);
         rest.round(scale, batch.codes, query, code_dim);
         state.frame = {scale, query_offset(metric, alpha, rest.square, sqrt(norms.centre_square))};
         terms = query_terms(metric, scale, alpha, rest.code_square, rest.error_square);
-        terms.floor = floor_of(metric, state.frame, state.threshold);
     }
+    if (batch.terms && state.mode == Mode::Screening) terms.floor = floor_of(metric, state.frame, state.threshold);
     state.candidates = 0;
     __syncwarp();
     if (threadIdx.x % 32 != 0) return;
     batch.states[query] = state;
-    if (op.centre) batch.terms[query] = terms;
+    if (batch.terms) batch.terms[query] = terms;
     if (op.fresh && query == 0) batch.overflowed[0] = 0;
+}
+
+inline const float *query_at(const Batch &batch, u32 query) { return batch.queries + u64(query) * batch.format.dim; }
+
+extern "C" __global__ void prepare_plain(Prepare op) {
+    if (warp_index() < op.batch.count) prepare_query(op, Plain{query_at(op.batch, warp_index())}, warp_index());
+}
+
+extern "C" __global__ void prepare_general(Prepare op) {
+    if (warp_index() >= op.batch.count) return;
+    const AnyVector values{reinterpret_cast<const u8 *>(query_at(op.batch, warp_index())), Stored::F32};
+    prepare_query(op, General{values, op.batch.format.metric}, warp_index());
 }

@@ -1,9 +1,6 @@
-// The canonical score: the sequence of operations that src/core/metric.rs defines, bit for bit.
-// Eight threads take a row, each with four adjacent lanes, so that a row is read 128 bytes at a time.
+// The canonical score of src/core/metric/score.rs, bit for bit, tuned for the four plain products on f32 and f16 rows.
 #pragma once
-#include "search.cuh"
-
-constexpr u32 ROW_THREADS = 8;
+#include "lanes.cuh"
 
 // A product of two f32 values is exact in f64, so fusing it changes nothing. A squared difference is not, so it is
 // never fused.
@@ -20,12 +17,6 @@ struct Lanes {
         }
     }
 };
-
-inline double fold_lanes(double (&lanes)[4]) {
-    for (u32 step = ROW_THREADS / 2; step > 0; step /= 2)
-        for (double &lane : lanes) lane = __dadd_rn(lane, __shfl_xor_sync(FULL_WARP, lane, step));
-    return __dadd_rn(__dadd_rn(lanes[0], lanes[2]), __dadd_rn(lanes[1], lanes[3]));
-}
 
 template <Metric METRIC, class Value>
 inline void add_terms(Lanes<METRIC> &lanes, const float *query, const Value *row, u32 dim) {
@@ -54,24 +45,23 @@ inline void add_terms(Lanes<METRIC> &lanes, const float *query, const Value *row
 template <Metric METRIC>
 inline double2 sum_terms(Format format, const float *query, const void *rows, u32 row) {
     Lanes<METRIC> lanes;
-    const void *start = static_cast<const u8 *>(rows) + u64(row) * (format.dim * value_bytes(format.stored));
-    with_stored(format.stored, start, [&](auto *values) { add_terms(lanes, query, values, format.dim); });
+    const u64 start = u64(row) * format.dim;
+    if (format.stored == Stored::F16) add_terms(lanes, query, static_cast<const Half *>(rows) + start, format.dim);
+    else add_terms(lanes, query, static_cast<const float *>(rows) + start, format.dim);
     return {fold_lanes(lanes.sums), METRIC == Metric::Cosine ? fold_lanes(lanes.squares) : 0};
 }
 
 // The score, negated for a distance. Whole warps call it, each eight threads with the same row.
-inline float exact_merit(Format format, const float *query, double query_square, const void *rows, u32 row) {
+inline float exact_merit(Format format, const float *query, const Prepared &prepared, const void *rows, u32 row) {
     double score;
     if (format.metric == Metric::Cosine) {
         const double2 sums = sum_terms<Metric::Cosine>(format, query, rows, row);
-        const double squares = __dmul_rn(query_square, sums.y);
-        score = squares == 0 ? 0 : fmin(fmax(__ddiv_rn(sums.x, __dsqrt_rn(squares)), -1.0), 1.0);
+        score = cosine_of(sums.x, __dmul_rn(prepared.square, sums.y));
     } else if (format.metric == Metric::Dot) {
         score = sum_terms<Metric::Dot>(format, query, rows, row).x;
     } else {
         score = sum_terms<Metric::SqL2>(format, query, rows, row).x;
         if (format.metric == Metric::L2) score = __dsqrt_rn(score);
     }
-    const float rounded = __fadd_rn(__double2float_rn(score), 0.0f);
-    return is_distance(format.metric) ? -rounded : rounded;
+    return merit_of(format.metric, score);
 }

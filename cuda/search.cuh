@@ -1,8 +1,8 @@
 // The search's operations, as src/backend/search_ops.rs describes them, with its keys and the layout of its codes.
 #pragma once
+#include "metric.cuh"
 #include "stored.cuh"
 
-enum class Metric : u32 { Cosine, Dot, L2, SqL2 };
 enum class Mode : u32 { Screening, Overflowed, Invalid };
 
 constexpr u32 TILE_ROWS = 128;
@@ -17,11 +17,11 @@ struct QueryFrame { double scale, offset; };
 
 struct QueryState {
     Key threshold;
-    double square_norm;
+    Prepared prepared;
     QueryFrame frame;
     u32 candidates, best;
     Mode mode;
-    u32 unused[5];
+    u32 unused;
 };
 
 struct Segment {
@@ -36,6 +36,7 @@ struct Format {
     Metric metric;
     u32 dim, code_dim;
     Stored stored;
+    double power;
 };
 
 struct Batch {
@@ -51,17 +52,17 @@ struct Batch {
 };
 
 struct Quantise { Segment segment; Format format; u32 start; };
-struct Prepare { Batch batch; const float *centre; bool fresh; };
+struct Prepare { Batch batch; const float *centre; QueryFrame frame; bool fresh; };
 struct Screen { Batch batch; Segment segment; u32 start, end, step; bool dense; };
+struct Sift { Screen screen; const float *scores; };
 struct Rescore { Batch batch; Segment segment; bool settle; };
 struct Scan { Batch batch; Segment segment; bool all; };
 struct Select { Batch batch; float *scores; i64 *ids; u64 slots; };
 
-static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 64 && sizeof(Prepare) == 112 && sizeof(Screen) == 152);
-static_assert(sizeof(Rescore) == 144 && sizeof(Scan) == 144 && sizeof(Select) == 120);
+static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 72 && sizeof(Prepare) == 136 && sizeof(Screen) == 160);
+static_assert(sizeof(Rescore) == 152 && sizeof(Scan) == 152 && sizeof(Select) == 128);
 
 inline float infinity() { return __int_as_float(0x7f800000); }
-inline bool is_distance(Metric metric) { return metric >= Metric::L2; }
 
 inline Key pack_key(float merit, u32 row) {
     const u32 bits = __float_as_uint(merit);

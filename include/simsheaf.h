@@ -82,9 +82,30 @@
 #define SIMSHEAF_DTYPE_U64 5
 
 /**
- * IEEE 754 binary16. This version takes it only as an index's storage.
+ * IEEE 754 binary16.
  */
 #define SIMSHEAF_DTYPE_F16 6
+
+/**
+ * bfloat16: the upper half of a `float`.
+ */
+#define SIMSHEAF_DTYPE_BF16 7
+
+/**
+ * `int8_t`.
+ */
+#define SIMSHEAF_DTYPE_I8 8
+
+/**
+ * `uint8_t`.
+ */
+#define SIMSHEAF_DTYPE_U8 9
+
+/**
+ * Bits, for the Hamming and Jaccard distances. `cols` counts bits, and a byte holds eight, the most significant first.
+ * A row is padded to whole bytes, and the padding is ignored.
+ */
+#define SIMSHEAF_DTYPE_BITS 10
 
 /**
  * As `row_stride`: each row starts where the one before it ends.
@@ -158,32 +179,13 @@
 #define SIMSHEAF_MAX_NAME_BYTES 255
 
 /**
- * "cosine": q.x / (|q| |x|), in [-1, 1], and 0 with a zero vector. Larger is better.
- */
-#define SIMSHEAF_METRIC_COSINE 0
-
-/**
- * "dot": q.x. Larger is better.
- */
-#define SIMSHEAF_METRIC_DOT 1
-
-/**
- * "l2": |q - x|. Smaller is better.
- */
-#define SIMSHEAF_METRIC_L2 2
-
-/**
- * "sql2": |q - x| squared. Smaller is better.
- */
-#define SIMSHEAF_METRIC_SQL2 3
-
-/**
  * As an index's `storage`: the accelerator's default.
  */
 #define SIMSHEAF_STORAGE_AUTO 4294967295
 
 /**
- * The accelerator's default; if that is AUTO too, the int8 screen up to dimension 65,536 and none past it.
+ * The accelerator's default; if that is AUTO too or does not suit the metric, the screen that does. Past dimension
+ * 65,536 a metric that takes INT8 gets NONE.
  */
 #define SIMSHEAF_SCREEN_AUTO 0
 
@@ -193,9 +195,14 @@
 #define SIMSHEAF_SCREEN_NONE 1
 
 /**
- * An int8 copy of the rows, for dimensions up to 65,536.
+ * An int8 copy of the rows, for dimensions up to 65,536. For cosine, dot, pearson, l2, sql2, angular and hellinger.
  */
 #define SIMSHEAF_SCREEN_INT8 2
+
+/**
+ * A quick pass over the stored rows, in f32 or by counting bits, which needs no copy. For the other metrics.
+ */
+#define SIMSHEAF_SCREEN_DIRECT 3
 
 /**
  * Score every row exactly and leave the screen out. The results are the same; it is for checking and comparing.
@@ -254,6 +261,82 @@
  * entries add.
  */
 #define SIMSHEAF_MAP_COO 5
+
+/**
+ * "cosine": q.x / (|q| |x|), in [-1, 1], and 0 with a zero vector. Larger is better.
+ */
+#define SIMSHEAF_METRIC_COSINE 0
+
+/**
+ * "dot": q.x. Larger is better.
+ */
+#define SIMSHEAF_METRIC_DOT 1
+
+/**
+ * "pearson": the cosine once each vector's mean is taken off it, and 0 with a constant vector. Larger is better.
+ */
+#define SIMSHEAF_METRIC_PEARSON 2
+
+/**
+ * "l2": |q - x|. For this and all that follow, smaller is better.
+ */
+#define SIMSHEAF_METRIC_L2 3
+
+/**
+ * "sql2": |q - x| squared.
+ */
+#define SIMSHEAF_METRIC_SQL2 4
+
+/**
+ * "l1": the sum of |q_i - x_i|.
+ */
+#define SIMSHEAF_METRIC_L1 5
+
+/**
+ * "chebyshev": the largest |q_i - x_i|.
+ */
+#define SIMSHEAF_METRIC_CHEBYSHEV 6
+
+/**
+ * "minkowski": the p-th root of the sum of |q_i - x_i|^p, where p is the `exponent` in the options.
+ */
+#define SIMSHEAF_METRIC_MINKOWSKI 7
+
+/**
+ * "angular": the angle in radians, in [0, pi]. A zero vector is at pi / 2 from all but another zero vector.
+ */
+#define SIMSHEAF_METRIC_ANGULAR 8
+
+/**
+ * "canberra": the sum of |q_i - x_i| / (|q_i| + |x_i|), with 0 / 0 as 0.
+ */
+#define SIMSHEAF_METRIC_CANBERRA 9
+
+/**
+ * "braycurtis": the sum of |q_i - x_i| over the sum of |q_i + x_i|, with 0 / 0 as 0.
+ */
+#define SIMSHEAF_METRIC_BRAYCURTIS 10
+
+/**
+ * "jensenshannon": the root of the Jensen-Shannon divergence, in nats. Each vector is first divided by its sum,
+ * unless that is 0. No value may be negative.
+ */
+#define SIMSHEAF_METRIC_JENSENSHANNON 11
+
+/**
+ * "hellinger": |sqrt(q) - sqrt(x)| / sqrt(2). Vectors are taken as for "jensenshannon".
+ */
+#define SIMSHEAF_METRIC_HELLINGER 12
+
+/**
+ * "hamming": the share of places where the values differ.
+ */
+#define SIMSHEAF_METRIC_HAMMING 13
+
+/**
+ * "jaccard": of the places where either value is not 0, the share where only one is; 0 if there are none.
+ */
+#define SIMSHEAF_METRIC_JACCARD 14
 
 /**
  * As a size or a count: leave it to the library.
@@ -489,11 +572,13 @@ typedef struct simsheaf_accelerator_options {
    */
   uint32_t power;
   /**
-   * The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise: F32, the default, or F16.
+   * The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise: F32, the default, F16 or
+   * BF16. The types that take only whole numbers are asked for in an index's own options.
    */
   uint32_t storage;
   /**
-   * The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise. Default AUTO.
+   * The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise or it does
+   * not suit their metric. Default AUTO.
    */
   uint32_t screen;
   /**
@@ -606,8 +691,9 @@ typedef struct simsheaf_affinity_stats {
 /**
  * A row-major matrix, as an input or an output, on the host or the device. It needs no alignment.
  *
- * Where a function asks for "n values", any shape of n elements will do, read row by row; "integers" are any of the
- * four integer types. An output may not overlap another array of the same call.
+ * Where a function asks for "n values", any shape of n elements will do, read row by row; "integers" are I32, I64,
+ * U32 or U64. "Vectors" are F32, F16, BF16, I8, U8, BITS, or F64, which is rounded to F32 before anything else. An
+ * output may not overlap another array of the same call.
  */
 typedef struct simsheaf_array {
   /**
@@ -907,7 +993,7 @@ typedef struct simsheaf_group_stats {
 } simsheaf_group_stats;
 
 /**
- * How an index stores its rows. A search is exact over the stored values, so only `storage` can change its results.
+ * How an index stores and scores its rows. A search is exact over the stored values, so `screen` changes no result.
  */
 typedef struct simsheaf_index_options {
   /**
@@ -915,14 +1001,18 @@ typedef struct simsheaf_index_options {
    */
   uint64_t struct_size;
   /**
-   * The `SIMSHEAF_DTYPE_*` that rows are stored in: F32, or F16, which takes half the memory and rounds each value to
-   * nearest even. Default `SIMSHEAF_STORAGE_AUTO`.
+   * The `SIMSHEAF_DTYPE_*` that rows are stored in: F32; F16 or BF16, which round each value to nearest even; I8 or
+   * U8, which take whole numbers; or BITS, which takes 0 and 1. Default `SIMSHEAF_STORAGE_AUTO`.
    */
   uint32_t storage;
   /**
    * A `SIMSHEAF_SCREEN_*`. Default AUTO.
    */
   uint32_t screen;
+  /**
+   * Minkowski's exponent: 1 to 1024, or infinity. Default 2, which any other metric must keep.
+   */
+  double exponent;
 } simsheaf_index_options;
 
 /**
@@ -961,6 +1051,10 @@ typedef struct simsheaf_index_info {
    * Zero.
    */
   uint32_t reserved;
+  /**
+   * The `exponent` of its options.
+   */
+  double exponent;
 } simsheaf_index_info;
 
 /**
@@ -1589,11 +1683,6 @@ simsheaf_status simsheaf_group_get_stats(const struct simsheaf_group *group, str
 simsheaf_status simsheaf_group_reset_stats(struct simsheaf_group *group);
 
 /**
- * Finds the `SIMSHEAF_METRIC_*` that has this name, in any case.
- */
-simsheaf_status simsheaf_metric_from_name(const char *name, uint32_t *metric);
-
-/**
  * Fills `options`, of `size` bytes, with the defaults.
  */
 simsheaf_status simsheaf_index_options_init(struct simsheaf_index_options *options, uint64_t size);
@@ -1628,11 +1717,11 @@ simsheaf_status simsheaf_index_destroy(struct simsheaf_index *index);
 simsheaf_status simsheaf_index_get_info(const struct simsheaf_index *index, struct simsheaf_index_info *info);
 
 /**
- * Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
+ * Copies `rows` (vectors, n x dim) into the index: all of them, or on failure none.
  *
  * Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN,
- * an infinity or a value that overflows the storage type is refused, and the message names it. With a stream, it
- * waits for that stream and returns when done.
+ * an infinity, or a value that the storage type cannot hold or the metric does not take is refused, and the message
+ * names it. With a stream, it waits for that stream and returns when done.
  */
 simsheaf_status simsheaf_index_add(struct simsheaf_index *index,
                                    const struct simsheaf_array *rows,
@@ -1640,12 +1729,13 @@ simsheaf_status simsheaf_index_add(struct simsheaf_index *index,
                                    const struct simsheaf_launch *launch);
 
 /**
- * Finds the k best rows for each of `queries` (f32, nq x dim), exactly. `options` may be NULL.
+ * Finds the k best rows for each of `queries` (vectors, nq x dim), exactly. `options` may be NULL.
  *
  * `scores` (f32) and `ids` (i64) are nq x k, which is how k is given; either may be NULL, but not both. Each row of
  * results is best first, and by ascending id among equal scores, with the same bits on every backend. A slot with no
- * row (k above the count, or a query with NaN or an infinity) has id -1 and the worst infinity as its score. The
- * search sees the rows that were there when it was called.
+ * row has id -1 and the worst infinity as its score. A query gets only such slots if it has NaN, an infinity, a value
+ * that the metric does not take or, against BITS, one that is not 0 or 1. Queries are not rounded to the storage type.
+ * The search sees the rows that were there when it was called.
  */
 simsheaf_status simsheaf_index_search(const struct simsheaf_index *index,
                                       const struct simsheaf_array *queries,
@@ -1675,6 +1765,11 @@ simsheaf_status simsheaf_set_log_callback(uint32_t level, simsheaf_log_callback 
  * Fills `maps`, of `size` bytes, with the defaults.
  */
 simsheaf_status simsheaf_maps_init(struct simsheaf_maps *maps, uint64_t size);
+
+/**
+ * Finds the `SIMSHEAF_METRIC_*` that has this name, in any case.
+ */
+simsheaf_status simsheaf_metric_from_name(const char *name, uint32_t *metric);
 
 /**
  * Fills `options`, of `size` bytes, with the defaults.
@@ -1886,5 +1981,10 @@ struct simsheaf_array_temporary {
 #define SIMSHEAF_I64(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_I64, int64_t, data, rows, cols)
 #define SIMSHEAF_U32(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_U32, uint32_t, data, rows, cols)
 #define SIMSHEAF_U64(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_U64, uint64_t, data, rows, cols)
+#define SIMSHEAF_F16(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_F16, uint16_t, data, rows, cols)
+#define SIMSHEAF_BF16(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_BF16, uint16_t, data, rows, cols)
+#define SIMSHEAF_I8(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_I8, int8_t, data, rows, cols)
+#define SIMSHEAF_U8(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_U8, uint8_t, data, rows, cols)
+#define SIMSHEAF_BITS(data, rows, cols) SIMSHEAF_TYPED_ARRAY(SIMSHEAF_DTYPE_BITS, uint8_t, data, rows, cols)
 
 #endif  /* SIMSHEAF_CONVENIENCES */

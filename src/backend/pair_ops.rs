@@ -51,7 +51,7 @@ pub struct Pairs {
 
 /// Whether the metric can be computed in half precision.
 pub fn has_half(metric: Metric) -> bool {
-    matches!(metric, Metric::Cosine | Metric::Dot | Metric::L2 | Metric::SqL2)
+    matches!(metric, Metric::Cosine | Metric::Dot | Metric::Pearson | Metric::L2 | Metric::SqL2)
 }
 
 /// A score is within `relative × |exact score| + of_norms × ‖q‖‖x‖ + absolute` of the exact one. It is an infinity
@@ -65,7 +65,7 @@ pub struct Tolerance {
 
 /// What every backend meets, and what a search may rely on when it screens by [`Pairs`].
 ///
-/// Pearson is as cosine. Angular, Hellinger and Jensen–Shannon take differences of vectors that were normalised in f32,
+/// Angular, Hellinger and Jensen–Shannon take differences of vectors that were normalised in f32,
 /// so they are distances with an `absolute` of 1e-5.
 pub fn tolerance(metric: Metric, half: bool) -> Tolerance {
     let (product, distance) = if half { (4e-3, 2e-2) } else { (1e-5, 1e-4) };
@@ -73,7 +73,10 @@ pub fn tolerance(metric: Metric, half: bool) -> Tolerance {
     let least = Tolerance { relative: 0.0, of_norms: 0.0, absolute: f32::MIN_POSITIVE.into() };
     match metric {
         Metric::Dot => Tolerance { of_norms: product, ..least },
-        Metric::Cosine => Tolerance { absolute: product, ..least },
-        Metric::L2 | Metric::SqL2 => Tolerance { relative: distance, ..least },
+        Metric::Cosine | Metric::Pearson => Tolerance { absolute: product, ..least },
+        Metric::Angular | Metric::Hellinger | Metric::JensenShannon => {
+            Tolerance { relative: distance, absolute: 1e-5, ..least }
+        }
+        _ => Tolerance { relative: distance, ..least },
     }
 }

@@ -5,8 +5,8 @@ use bytemuck::{Pod, Zeroable};
 use super::Ptr;
 use crate::core::bound::QueryFrame;
 use crate::core::key::Key;
-use crate::core::metric::Metric;
-use crate::core::stored::Stored;
+use crate::core::metric::{Metric, Prepared};
+use crate::core::stored::{Allowed, Stored};
 
 /// The screen takes rows a tile at a time. Codes and terms are allocated for whole tiles.
 pub const TILE_ROWS: usize = 128;
@@ -18,6 +18,7 @@ pub enum SearchOp {
     Quantise(Quantise),
     Prepare(Prepare),
     Screen(Screen),
+    Sift(Sift),
     Rescore(Rescore),
     Scan(Scan),
     Select(Select),
@@ -36,13 +37,13 @@ pub struct SearchShape {
     pub scratch_bytes: usize,
 }
 
-/// A run of an index's rows. Without a screen, `centre`, `codes` and `terms` are null.
+/// A run of an index's rows. Without the int8 screen, `centre`, `codes` and `terms` are null.
 ///
 /// Whatever lies past `count` rows, in the last tile too, is arbitrary, may be changing, and must have no effect.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Segment {
-    /// `count × dim` finite values of the format's stored type, packed.
+    /// `count × dim` values of the format's stored type and in its metric's domain, packed.
     pub rows: Ptr,
     /// `dim` finite f32: `μ` of [`crate::core::bound`].
     pub centre: Ptr,
@@ -64,12 +65,19 @@ pub struct Format {
     /// `dim`, padded to `code_align`.
     pub code_dim: u32,
     pub stored: Stored,
+    /// Minkowski's exponent.
+    pub power: f64,
 }
 
 impl Format {
     /// The size of a stored row.
     pub fn row_bytes(self) -> usize {
-        self.dim as usize * self.stored.dtype().bytes()
+        self.stored.row_bytes(self.dim as usize)
+    }
+
+    /// What a valid query's values are. Queries are not rounded to the stored type, but bits meet only bits.
+    pub fn query_values(self) -> Allowed {
+        if self.stored == Stored::Bits { self.stored.holds() } else { self.metric.domain() }
     }
 }
 
@@ -81,7 +89,8 @@ pub struct Batch {
     pub queries: Ptr,
     /// A [`QueryState`] each.
     pub states: Ptr,
-    /// `code_dim` bytes for each query (padded to `query_align`), in the backend's own order. Null with no screen.
+    /// `code_dim` bytes for each query (padded to `query_align`), in the backend's own order. Null without the
+    /// int8 screen. But if the rows are bits, it is the queries packed as the rows are, from before [`Prepare`].
     pub codes: Ptr,
     /// A `QueryTerms` for each query (padded to `query_align`). Null with no screen.
     pub terms: Ptr,
@@ -107,15 +116,14 @@ pub struct Batch {
 pub struct QueryState {
     /// A key that `k` distinct rows are known to reach, or `EMPTY`.
     pub threshold: Key,
-    /// The query's canonical square norm.
-    pub square_norm: f64,
+    pub prepared: Prepared,
     pub frame: QueryFrame,
     /// Candidates offered so far. More than there is room for means that some were lost, or scored at once.
     pub candidates: u32,
     /// Keys in the best list.
     pub best: u32,
     pub mode: u32,
-    pub unused: [u32; 5],
+    pub unused: u32,
 }
 
 impl QueryState {
@@ -123,7 +131,7 @@ impl QueryState {
     /// The screen has given up on the query, and [`Scan`] answers it.
     #[expect(dead_code, reason = "only the CUDA kernels give up on a query")]
     pub const OVERFLOWED: u32 = 1;
-    /// It has a NaN or an infinity, and gets only empty slots.
+    /// It has a value outside [`Format::query_values`], and gets only empty slots.
     pub const INVALID: u32 = 2;
 }
 
@@ -144,6 +152,9 @@ pub struct Prepare {
     /// Unless null: computes codes, frames and terms against this centre, with the floor of each query's threshold
     /// (+∞ unless it is screening), and empties the candidates.
     pub centre: Ptr,
+    /// With no centre, a batch that has terms takes this as every query's frame. Of the terms only the floors then
+    /// matter, which are set as above.
+    pub frame: QueryFrame,
     /// First starts every state afresh, as screening or invalid.
     pub fresh: bool,
 }
@@ -152,6 +163,9 @@ pub struct Prepare {
 ///
 /// A backend may instead score such a row at once and offer it to the best list. One that does so with every row that
 /// it has no room for loses no candidates, and its queries never overflow.
+///
+/// If the rows are bits, a bound is minus the score, from counts of bits and within the tolerance of the query's frame.
+/// A row whose exact key is under the query's threshold should be left out, as ties are many.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Screen {
@@ -164,6 +178,24 @@ pub struct Screen {
     /// The candidates are empty and have room for all of these tiles' rows, so a backend may write every row to a
     /// fixed slot with no test, and `EMPTY` for rows past the count.
     pub dense: bool,
+}
+
+impl Screen {
+    /// The tile at this place among the operation's.
+    pub fn tile(&self, index: usize) -> usize {
+        (self.start as usize + index) * self.step as usize % (self.segment.count as usize).div_ceil(TILE_ROWS)
+    }
+}
+
+/// As [`Screen`], for a distance that is no product: a row's bound is minus its value in `scores`, or +∞ if that is NaN
+/// or infinite. Only queries that are screening are offered rows. For rows after the threshold's own, a backend may
+/// use the higher floor of [`crate::core::bound::floor_past`].
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Sift {
+    pub screen: Screen,
+    /// What `Pairs` gave for the batch and the segment, with a query's scores padded to whole tiles.
+    pub scores: Ptr,
 }
 
 /// Scores the most promising candidates (about `k`) exactly, raises the threshold and floor, and drops the candidates

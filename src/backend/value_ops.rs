@@ -1,12 +1,36 @@
-//! Operations that pass once over an array's values.
+//! Operations that pass once over an array's values, which are packed and aligned as one element is.
 
 use super::Ptr;
-use crate::core::stored::Stored;
+use crate::core::dtype::Dtype;
+use crate::core::stored::{Allowed, Stored};
 
 #[derive(Clone, Copy, Debug)]
 pub enum ValueOp {
-    /// Lowers the u64 at `first` to the index of the first of `count` `values` that is NaN or infinite, if any is.
-    FindNonFinite { values: Ptr, count: usize, first: Ptr, stored: Stored },
-    /// Rounds `count` f32 to the nearest f16, ties to even. What is too large becomes an infinity.
-    NarrowToF16 { from: Ptr, to: Ptr, count: usize },
+    FindOutside(FindOutside),
+    Convert(Convert),
+}
+
+/// Lowers the u64 at `first` to `base` plus the index of the first of `values` that is not allowed, if any is not.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct FindOutside {
+    pub values: Ptr,
+    pub count: usize,
+    pub base: usize,
+    pub first: Ptr,
+    /// Never bits.
+    pub stored: Stored,
+    pub allowed: Allowed,
+}
+
+/// Takes each value to f32, rounding an f64 to nearest even, and then to `target` as [`Stored::narrow`] does.
+#[derive(Clone, Copy, Debug)]
+pub struct Convert {
+    pub from: Ptr,
+    pub to: Ptr,
+    pub rows: usize,
+    pub cols: usize,
+    /// One of [`Dtype::VECTORS`]. Any bits that pad its rows are arbitrary.
+    pub source: Dtype,
+    pub target: Stored,
 }

@@ -1,6 +1,7 @@
 //! The int8 screen's error bound. `cuda/bound.cuh` computes the same quantities.
 //!
-//! Let `x` and `q` be a row and a query (unit vectors, for cosine), `μ` the segment's centre and `m = μ / ‖μ‖`.
+//! Let `x` and `q` be a row and a query as [`Metric::normalised`] gives them. Cosine and Pearson are then `q·x`, and
+//! the angular and Hellinger distances grow with `‖q − x‖`. Let `μ` be the segment's centre and `m = μ / ‖μ‖`.
 //! Split `x = μ + x′`, and `q = α m + q′` with `α = q·m` (products) or `q = μ + q′` (distances). Then
 //!
 //! ```text
@@ -22,10 +23,16 @@
 //!   shrunk instead. A kernel may fold the floor into the sum, so the floor is lowered by the same share.
 //! - [`F64_MARGIN`] covers normalising, centring and the canonical score itself: under `dim · 2⁻⁵³` relative to
 //!   `‖q‖‖x‖` or to the squared distance. Its part in `‖x′‖` is far below the first margin; the rest is in `offset`.
+//!   Where a distance is taken between normalised vectors, the same margin of their norm, 1, is added to it.
 //!
 //! Underflow is covered by keeping norms above [`TINY`] and lowering the floor by [`UNDERFLOW`]. Overflow cannot make
 //! a bound too low: a row longer than [`HUGE`] gets an infinite bound, and a floor far enough below zero for a
 //! sum to reach −∞ first becomes −∞ itself.
+//!
+//! A metric that is no product has no codes. A row's bound is then minus a quick score, whose error is put in the
+//! query's frame: see [`QueryFrame::of_tolerance`].
+
+use std::f64::consts::SQRT_2;
 
 use bytemuck::{Pod, Zeroable};
 
@@ -73,6 +80,13 @@ pub struct QueryTerms {
 pub struct QueryFrame {
     pub scale: f64,
     pub offset: f64,
+}
+
+impl QueryFrame {
+    /// For bounds that are minus a distance which is at most `relative` of its value and `absolute` too large.
+    pub fn of_tolerance(relative: f64, absolute: f64) -> Self {
+        Self { scale: 1.0 / (1.0 + relative), offset: absolute }
+    }
 }
 
 /// The most that a row can be worth to a query, given the product of their codes.
@@ -126,7 +140,7 @@ pub fn query_offset(metric: Metric, alpha: f64, rest_square: f64, centre_norm: f
     if metric.is_distance() {
         return -0.5 * rest_square * (1.0 - F64_MARGIN);
     }
-    let normalising = if metric == Metric::Cosine { 1.0 } else { 0.0 };
+    let normalising = if metric == Metric::Dot { 0.0 } else { 1.0 };
     alpha * centre_norm + F64_MARGIN * ((alpha.abs() + rest_square.sqrt()) * centre_norm + normalising)
 }
 
@@ -138,13 +152,48 @@ pub fn floor(metric: Metric, frame: &QueryFrame, threshold: Key) -> f32 {
     // Rounding is monotonic: a score no better than the next f32 down cannot round up to the threshold.
     let losing = f64::from(key::merit(threshold).next_down());
     let merit = match metric {
-        Metric::Cosine | Metric::Dot => losing,
         Metric::L2 => -0.5 * losing * losing * (1.0 + F64_MARGIN),
         Metric::SqL2 => 0.5 * losing * (1.0 + F64_MARGIN),
+        Metric::Angular => apart(chord(-losing)),
+        Metric::Hellinger => apart(-SQRT_2 * losing),
+        _ => losing,
     };
     let exact = ((merit - frame.offset) / frame.scale).min(UNDERFLOW.recip());
     let lowered = exact - exact.abs() * F32_MARGIN - UNDERFLOW;
     if lowered < -UNDERFLOW.recip() { f32::NEG_INFINITY } else { -round_up(-lowered) }
+}
+
+/// The bound of a row with this quick score for a distance. One that is not finite says nothing.
+#[inline(always)]
+pub fn of_quick_score(score: f32) -> f32 {
+    if score < f32::INFINITY { -score } else { f32::INFINITY }
+}
+
+/// As [`floor`], for a distance and for the rows after the threshold's own, which lose a tie. Where scores are
+/// fractions, ties are many, and the next better score is a known gap away.
+pub fn floor_past(metric: Metric, dim: u32, frame: &QueryFrame, threshold: Key) -> f32 {
+    let (score, share) = (-f64::from(key::merit(threshold)), 1.0 / f64::from(dim));
+    let gap = match metric {
+        _ if threshold == key::EMPTY => return f32::NEG_INFINITY,
+        _ if score == 0.0 => return f32::INFINITY,
+        Metric::Jaccard if score < 1.0 => share * share,
+        Metric::Hamming | Metric::Jaccard => share,
+        _ => 0.0,
+    };
+    floor(metric, frame, key::pack(-round_up(score * (1.0 + F32_MARGIN) - gap), 0))
+}
+
+/// The least merit of normalised vectors that are about `distance` apart.
+fn apart(distance: f64) -> f64 {
+    let most = distance * (1.0 + F64_MARGIN) + F64_MARGIN;
+    -0.5 * most * most
+}
+
+/// At least `2 sin(angle / 2)`, as the sine's series stops at a positive term. That is how far apart unit vectors are
+/// at this angle. A zero vector is nearer than its right angle implies, which only raises its bound.
+fn chord(angle: f64) -> f64 {
+    let square = 0.25 * angle * angle;
+    angle * (1.0 - square / 6.0 * (1.0 - square / 20.0 * (1.0 - square / 42.0 * (1.0 - square / 72.0))))
 }
 
 fn round_up(value: f64) -> f32 {

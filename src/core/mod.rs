@@ -8,3 +8,4 @@ pub mod key;
 pub mod metric;
 pub mod stored;
 pub mod thread;
+pub mod vector;

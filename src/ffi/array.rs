@@ -29,13 +29,22 @@ pub const SIMSHEAF_DTYPE_I64: u32 = 3;
 pub const SIMSHEAF_DTYPE_U32: u32 = 4;
 /// `uint64_t`.
 pub const SIMSHEAF_DTYPE_U64: u32 = 5;
-/// IEEE 754 binary16. This version takes it only as an index's storage.
+/// IEEE 754 binary16.
 pub const SIMSHEAF_DTYPE_F16: u32 = 6;
+/// bfloat16: the upper half of a `float`.
+pub const SIMSHEAF_DTYPE_BF16: u32 = 7;
+/// `int8_t`.
+pub const SIMSHEAF_DTYPE_I8: u32 = 8;
+/// `uint8_t`.
+pub const SIMSHEAF_DTYPE_U8: u32 = 9;
+/// Bits, for the Hamming and Jaccard distances. `cols` counts bits, and a byte holds eight, the most significant first.
+/// A row is padded to whole bytes, and the padding is ignored.
+pub const SIMSHEAF_DTYPE_BITS: u32 = 10;
 
 /// As `row_stride`: each row starts where the one before it ends.
 pub const SIMSHEAF_PACKED: u64 = 0xffff_ffff_ffff_ffff;
 
-pub(super) const DTYPES: [(u32, Dtype); 7] = [
+pub(super) const DTYPES: [(u32, Dtype); 11] = [
     (SIMSHEAF_DTYPE_F32, Dtype::F32),
     (SIMSHEAF_DTYPE_F64, Dtype::F64),
     (SIMSHEAF_DTYPE_I32, Dtype::I32),
@@ -43,12 +52,17 @@ pub(super) const DTYPES: [(u32, Dtype); 7] = [
     (SIMSHEAF_DTYPE_U32, Dtype::U32),
     (SIMSHEAF_DTYPE_U64, Dtype::U64),
     (SIMSHEAF_DTYPE_F16, Dtype::F16),
+    (SIMSHEAF_DTYPE_BF16, Dtype::BF16),
+    (SIMSHEAF_DTYPE_I8, Dtype::I8),
+    (SIMSHEAF_DTYPE_U8, Dtype::U8),
+    (SIMSHEAF_DTYPE_BITS, Dtype::Bits),
 ];
 
 /// A row-major matrix, as an input or an output, on the host or the device. It needs no alignment.
 ///
-/// Where a function asks for "n values", any shape of n elements will do, read row by row; "integers" are any of the
-/// four integer types. An output may not overlap another array of the same call.
+/// Where a function asks for "n values", any shape of n elements will do, read row by row; "integers" are I32, I64,
+/// U32 or U64. "Vectors" are F32, F16, BF16, I8, U8, BITS, or F64, which is rounded to F32 before anything else. An
+/// output may not overlap another array of the same call.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct simsheaf_array {

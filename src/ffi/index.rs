@@ -1,18 +1,17 @@
 //! The index: rows kept on the device for exact top-k search.
 
-use std::ffi::c_char;
-
 use super::accelerator::simsheaf_accelerator;
 use super::array::{self, simsheaf_array};
-use super::guard::{guard, guard_pure};
+use super::guard::guard;
 use super::handles::{self, Handle, Tag};
 use super::launch::{launched, simsheaf_launch};
+use super::metric::METRICS;
 use super::status::simsheaf_status;
 use super::structs::{self, Versioned, check_flags, decode, encode};
-use crate::core::error::{ensure, error};
-use crate::core::metric::Metric;
+use crate::core::error::ensure;
+use crate::core::metric::DEFAULT_POWER;
 use crate::runtime::Screen;
-use crate::similarity::{Index, Search};
+use crate::similarity::{Index, IndexOptions, Search};
 
 /// Rows of one dimension on an accelerator, searched by one metric.
 pub struct simsheaf_index;
@@ -22,59 +21,42 @@ impl Handle for simsheaf_index {
     const TAG: Tag = Tag::Index;
 }
 
-/// "cosine": q.x / (|q| |x|), in [-1, 1], and 0 with a zero vector. Larger is better.
-pub const SIMSHEAF_METRIC_COSINE: u32 = 0;
-/// "dot": q.x. Larger is better.
-pub const SIMSHEAF_METRIC_DOT: u32 = 1;
-/// "l2": |q - x|. Smaller is better.
-pub const SIMSHEAF_METRIC_L2: u32 = 2;
-/// "sql2": |q - x| squared. Smaller is better.
-pub const SIMSHEAF_METRIC_SQL2: u32 = 3;
-
 /// As an index's `storage`: the accelerator's default.
 pub const SIMSHEAF_STORAGE_AUTO: u32 = 0xffff_ffff;
 
-/// The accelerator's default; if that is AUTO too, the int8 screen up to dimension 65,536 and none past it.
+/// The accelerator's default; if that is AUTO too or does not suit the metric, the screen that does. Past dimension
+/// 65,536 a metric that takes INT8 gets NONE.
 pub const SIMSHEAF_SCREEN_AUTO: u32 = 0;
 /// No screen: every search is an exact scan. The least memory, and the slowest.
 pub const SIMSHEAF_SCREEN_NONE: u32 = 1;
-/// An int8 copy of the rows, for dimensions up to 65,536.
+/// An int8 copy of the rows, for dimensions up to 65,536. For cosine, dot, pearson, l2, sql2, angular and hellinger.
 pub const SIMSHEAF_SCREEN_INT8: u32 = 2;
+/// A quick pass over the stored rows, in f32 or by counting bits, which needs no copy. For the other metrics.
+pub const SIMSHEAF_SCREEN_DIRECT: u32 = 3;
 
 /// Score every row exactly and leave the screen out. The results are the same; it is for checking and comparing.
 pub const SIMSHEAF_SEARCH_EXACT_SCAN: u64 = 1;
 
-const METRICS: [(u32, Metric); 4] = [
-    (SIMSHEAF_METRIC_COSINE, Metric::Cosine),
-    (SIMSHEAF_METRIC_DOT, Metric::Dot),
-    (SIMSHEAF_METRIC_L2, Metric::L2),
-    (SIMSHEAF_METRIC_SQL2, Metric::SqL2),
-];
-
-const METRIC_NAMES: [(u32, &str); 4] = [
-    (SIMSHEAF_METRIC_COSINE, "cosine"),
-    (SIMSHEAF_METRIC_DOT, "dot"),
-    (SIMSHEAF_METRIC_L2, "l2"),
-    (SIMSHEAF_METRIC_SQL2, "sql2"),
-];
-
-pub(super) const SCREENS: [(u32, Option<Screen>); 3] = [
+pub(super) const SCREENS: [(u32, Option<Screen>); 4] = [
     (SIMSHEAF_SCREEN_AUTO, None),
     (SIMSHEAF_SCREEN_NONE, Some(Screen::None)),
     (SIMSHEAF_SCREEN_INT8, Some(Screen::Int8)),
+    (SIMSHEAF_SCREEN_DIRECT, Some(Screen::Direct)),
 ];
 
-/// How an index stores its rows. A search is exact over the stored values, so only `storage` can change its results.
+/// How an index stores and scores its rows. A search is exact over the stored values, so `screen` changes no result.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct simsheaf_index_options {
     /// The size of this struct in bytes.
     pub struct_size: u64,
-    /// The `SIMSHEAF_DTYPE_*` that rows are stored in: F32, or F16, which takes half the memory and rounds each value to
-    /// nearest even. Default `SIMSHEAF_STORAGE_AUTO`.
+    /// The `SIMSHEAF_DTYPE_*` that rows are stored in: F32; F16 or BF16, which round each value to nearest even; I8 or
+    /// U8, which take whole numbers; or BITS, which takes 0 and 1. Default `SIMSHEAF_STORAGE_AUTO`.
     pub storage: u32,
     /// A `SIMSHEAF_SCREEN_*`. Default AUTO.
     pub screen: u32,
+    /// Minkowski's exponent: 1 to 1024, or infinity. Default 2, which any other metric must keep.
+    pub exponent: f64,
 }
 
 /// What an index is and holds.
@@ -97,6 +79,8 @@ pub struct simsheaf_index_info {
     pub storage: u32,
     /// Zero.
     pub reserved: u32,
+    /// The `exponent` of its options.
+    pub exponent: f64,
 }
 
 /// How one search runs.
@@ -109,12 +93,13 @@ pub struct simsheaf_search_options {
     pub flags: u64,
 }
 
-// SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
+// SAFETY: repr(C), led by its size, made of numbers in groups of 8 bytes.
 unsafe impl Versioned for simsheaf_index_options {
-    const DEFAULT: Self = Self { struct_size: 0, storage: SIMSHEAF_STORAGE_AUTO, screen: SIMSHEAF_SCREEN_AUTO };
+    const DEFAULT: Self =
+        Self { struct_size: 0, storage: SIMSHEAF_STORAGE_AUTO, screen: SIMSHEAF_SCREEN_AUTO, exponent: DEFAULT_POWER };
 }
 
-// SAFETY: repr(C), led by its size, made of integers in groups of 8 bytes.
+// SAFETY: repr(C), led by its size, made of numbers in groups of 8 bytes.
 unsafe impl Versioned for simsheaf_index_info {
     // SAFETY: zero is valid for every field.
     const DEFAULT: Self = unsafe { std::mem::zeroed() };
@@ -123,21 +108,6 @@ unsafe impl Versioned for simsheaf_index_info {
 // SAFETY: repr(C), led by its size, made of 8-byte integers.
 unsafe impl Versioned for simsheaf_search_options {
     const DEFAULT: Self = Self { struct_size: 0, flags: 0 };
-}
-
-/// Finds the `SIMSHEAF_METRIC_*` that has this name, in any case.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_metric_from_name(name: *const c_char, metric: *mut u32) -> simsheaf_status {
-    guard_pure(|| {
-        // SAFETY: the C contract.
-        let name = unsafe { structs::read_text("name", name) }?;
-        let found = METRIC_NAMES.iter().find(|entry| entry.1.eq_ignore_ascii_case(&name)).ok_or_else(|| {
-            let names = METRIC_NAMES.map(|entry| entry.1).join(", ");
-            error!(InvalidArgument, "the metric's name is {name:?}; expected one of {names}")
-        })?;
-        // SAFETY: the C contract.
-        unsafe { structs::put("metric", metric, found.0) }
-    })
 }
 
 /// Fills `options`, of `size` bytes, with the defaults.
@@ -184,7 +154,8 @@ pub unsafe extern "C" fn simsheaf_index_create(
             .then(|| decode("options.storage", options.storage, "DTYPE", &array::DTYPES))
             .transpose()?;
         let screen = decode("options.screen", options.screen, "SCREEN", &SCREENS)?;
-        Index::new(accelerator, dim as usize, decode("metric", metric, "METRIC", &METRICS)?, storage, screen)
+        let metric = decode("metric", metric, "METRIC", &METRICS)?;
+        Index::new(accelerator, dim as usize, metric, IndexOptions { storage, screen, power: options.exponent })
     };
     // SAFETY: the C contract.
     unsafe { handles::create("index", index, make) }
@@ -213,17 +184,18 @@ pub unsafe extern "C" fn simsheaf_index_get_info(
             screen: encode(Some(summary.screen), &SCREENS),
             storage: encode(summary.storage, &array::DTYPES),
             reserved: 0,
+            exponent: summary.power,
         };
         // SAFETY: the C contract.
         unsafe { structs::write("info", info, &value) }
     })
 }
 
-/// Copies `rows` (f32, n x dim) into the index: all of them, or on failure none.
+/// Copies `rows` (vectors, n x dim) into the index: all of them, or on failure none.
 ///
 /// Rows get ids that count up from 0. `ids` must be NULL: this version does not take the caller's own. A row with NaN,
-/// an infinity or a value that overflows the storage type is refused, and the message names it. With a stream, it
-/// waits for that stream and returns when done.
+/// an infinity, or a value that the storage type cannot hold or the metric does not take is refused, and the message
+/// names it. With a stream, it waits for that stream and returns when done.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_index_add(
     index: *mut simsheaf_index,
@@ -241,12 +213,13 @@ pub unsafe extern "C" fn simsheaf_index_add(
     }
 }
 
-/// Finds the k best rows for each of `queries` (f32, nq x dim), exactly. `options` may be NULL.
+/// Finds the k best rows for each of `queries` (vectors, nq x dim), exactly. `options` may be NULL.
 ///
 /// `scores` (f32) and `ids` (i64) are nq x k, which is how k is given; either may be NULL, but not both. Each row of
 /// results is best first, and by ascending id among equal scores, with the same bits on every backend. A slot with no
-/// row (k above the count, or a query with NaN or an infinity) has id -1 and the worst infinity as its score. The
-/// search sees the rows that were there when it was called.
+/// row has id -1 and the worst infinity as its score. A query gets only such slots if it has NaN, an infinity, a value
+/// that the metric does not take or, against BITS, one that is not 0 or 1. Queries are not rounded to the storage type.
+/// The search sees the rows that were there when it was called.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_index_search(
     index: *const simsheaf_index,

@@ -68,9 +68,11 @@ pub struct simsheaf_accelerator_options {
     pub tensor_cores: u32,
     /// A `SIMSHEAF_POWER_*`. Default HIGH.
     pub power: u32,
-    /// The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise: F32, the default, or F16.
+    /// The `SIMSHEAF_DTYPE_*` that indexes store their rows in unless they say otherwise: F32, the default, F16 or
+    /// BF16. The types that take only whole numbers are asked for in an index's own options.
     pub storage: u32,
-    /// The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise. Default AUTO.
+    /// The `SIMSHEAF_SCREEN_*`, or precision of the first pass, that indexes take unless they say otherwise or it does
+    /// not suit their metric. Default AUTO.
     pub screen: u32,
     /// The `SIMSHEAF_PRECISION_*` of `simsheaf_similarity` unless a call says otherwise: FULL, the default, or HALF, which
     /// applies to the metrics that have it. Searches are exact under either.

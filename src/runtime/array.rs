@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::buffer::Buffer;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure, error};
+use crate::core::stored::Stored;
 
 #[derive(Clone)]
 pub enum Place {
@@ -47,6 +48,7 @@ pub struct Array {
     pub(super) offset: usize,
     pub(super) layout: Layout,
     dtype: Dtype,
+    cols: usize,
 }
 
 impl Array {
@@ -64,7 +66,8 @@ impl Array {
     ) -> Result<Self> {
         let too_large =
             || error!(InvalidArgument, "{name} is {rows} x {cols} from offset {offset}; its size overflows");
-        let width = cols.checked_mul(dtype.bytes()).ok_or_else(too_large)?;
+        cols.checked_mul(dtype.bytes()).and(cols.checked_mul(rows)).ok_or_else(too_large)?;
+        let width = dtype.row_bytes(cols);
         let stride = stride.filter(|_| rows > 1 && width > 0).unwrap_or(width);
         ensure!(
             stride >= width,
@@ -85,7 +88,7 @@ impl Array {
                 ensure!(end <= size, InvalidArgument, "{name} spans bytes {offset} to {end}; its buffer has {size}");
             }
         }
-        Ok(Self { name, place, offset, layout, dtype })
+        Ok(Self { name, place, offset, layout, dtype, cols })
     }
 
     pub fn name(&self) -> &'static str {
@@ -101,11 +104,16 @@ impl Array {
     }
 
     pub fn cols(&self) -> usize {
-        self.layout.width / self.dtype.bytes()
+        self.cols
     }
 
     pub fn len(&self) -> usize {
         self.rows() * self.cols()
+    }
+
+    /// Whether its rows are of this type as they stand. Bits that pad a row might not be zero.
+    pub fn is_stored_as(&self, stored: Stored) -> bool {
+        self.dtype == stored.dtype() && (stored != Stored::Bits || self.cols.is_multiple_of(8))
     }
 
     /// `count` rows from `start`.
@@ -119,8 +127,8 @@ impl Array {
         if allowed.contains(&self.dtype) {
             return Ok(());
         }
-        let names: Vec<_> = allowed.iter().map(|dtype| format!("{dtype:?}")).collect();
-        Err(error!(InvalidArgument, "{}.dtype is {:?}; expected {}", self.name, self.dtype, names.join(" or ")))
+        let names: Vec<_> = allowed.iter().map(|dtype| dtype.name()).collect();
+        Err(error!(InvalidArgument, "{}.dtype is {}; expected {}", self.name, self.dtype.name(), names.join(" or ")))
     }
 
     /// `why` says where the number comes from, such as "one for each edge".

@@ -7,9 +7,11 @@ use bytemuck::Pod;
 use super::array::{Array, Layout, Place};
 use super::staging::Direction;
 use super::work::Work;
+use crate::backend::value_ops::{Convert, ValueOp};
 use crate::backend::{Copy2d, Op, Ptr};
 use crate::core::alloc;
 use crate::core::error::Result;
+use crate::core::stored::Stored;
 
 /// Where kernels write an output: the caller's own memory, or scratch that [`Work::deliver`] copies there.
 #[must_use]
@@ -34,6 +36,25 @@ impl Work<'_> {
         // SAFETY: the scratch has room.
         unsafe { self.copy_in(array, ptr) }?;
         Ok(ptr)
+    }
+
+    /// As [`Self::input`], for an array of `Dtype::VECTORS`, converted to `stored`. `align` is raised to an element's.
+    ///
+    /// A conversion takes scratch for the result and, until it returns, for the array too if that is not in place.
+    pub fn input_as(&mut self, array: &Array, stored: Stored, align: usize) -> Result<Ptr> {
+        if array.is_stored_as(stored) {
+            return self.input(array, align.max(array.dtype().bytes()));
+        }
+        let to = self.scratch(array.rows() * stored.row_bytes(array.cols()))?;
+        if array.len() > 0 {
+            self.scope(|work| {
+                let (source, rows, cols) = (array.dtype(), array.rows(), array.cols());
+                let from = work.input(array, source.bytes())?;
+                // SAFETY: the work has placed the array, and the scratch has room.
+                unsafe { work.run(ValueOp::Convert(Convert { from, to, rows, cols, source, target: stored })) }
+            })?;
+        }
+        Ok(to)
     }
 
     /// A place for the array's values on the device, packed and aligned to `align` bytes.

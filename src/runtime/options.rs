@@ -3,7 +3,6 @@
 use crate::backend::{Backend, DeviceInfo};
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
-use crate::core::stored::Stored;
 
 const MAX_THREADS: usize = 1024;
 /// Enough to fill the bus when copying to and from staging.
@@ -24,6 +23,8 @@ pub enum Power {
 pub enum Screen {
     None,
     Int8,
+    /// A quick pass over the stored rows themselves.
+    Direct,
 }
 
 /// The arithmetic of all pairs.
@@ -83,7 +84,12 @@ impl Options {
         for (name, value) in [("stream_count", self.stream_count), ("batch_queries", self.batch_queries)] {
             ensure!(value != Some(0), InvalidArgument, "options.{name} is 0; expected at least 1");
         }
-        Stored::of(self.storage).map_err(|error| error.at("options.storage"))?;
+        ensure!(
+            matches!(self.storage, Dtype::F32 | Dtype::F16 | Dtype::BF16),
+            Unsupported,
+            "options.storage is {}; expected F32, F16 or BF16, which suit any index: ask for another in its own options",
+            self.storage.name()
+        );
         if let Some(bytes) = self.max_buffer_bytes {
             let valid = bytes >= LEAST_BUFFER_LIMIT;
             ensure!(

@@ -8,14 +8,14 @@ use bytemuck::Zeroable;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRng, TestRunner};
 
-use super::Index;
 use super::plan::{Plan, Problem, tile_step};
 use super::search::batch_scratch;
+use super::{Index, IndexOptions};
 use crate::backend::Backend;
 use crate::backend::search_ops::{self, Batch, Prepare, QueryState, SearchOp, TILE_ROWS};
 use crate::core::dtype::Dtype;
 use crate::core::key::{self, Key};
-use crate::core::metric::{Metric, square_norm};
+use crate::core::metric::{DEFAULT_POWER, Metric};
 use crate::core::{bound, error::Result};
 use crate::runtime::{Accelerator, Array, Launch, Options, Place, Screen};
 
@@ -92,7 +92,8 @@ fn host_array(values: &[f32], dim: usize) -> Result<Array> {
 /// Screens with open floors, and gives each query's state and candidates.
 fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryState, Vec<Key>)>> {
     let (rows, queries) = case.values.0.split_at(case.rows * case.dim);
-    let index = Index::new(accelerator.clone(), case.dim, case.metric, Some(Dtype::F32), Some(Screen::Int8))?;
+    let options = IndexOptions { storage: Some(Dtype::F32), screen: Some(Screen::Int8), power: DEFAULT_POWER };
+    let index = Index::new(accelerator.clone(), case.dim, case.metric, options)?;
     index.add(&host_array(rows, case.dim)?, &Launch::default())?;
     let (segment, format, shape) = (index.snapshot()[0].view(), index.format(), accelerator.device().search_shape());
     let problem = Problem {
@@ -115,7 +116,12 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
         let (end, step) = (tiles as u32, tile_step(tiles) as u32);
         // SAFETY: the plan has one batch, with room for every row.
         unsafe {
-            work.run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, fresh: true }))?;
+            work.run(SearchOp::Prepare(Prepare {
+                batch,
+                centre: segment.centre,
+                frame: Zeroable::zeroed(),
+                fresh: true,
+            }))?;
             work.run(SearchOp::Screen(search_ops::Screen { batch, segment, start: 0, end, step, dense }))?;
             work.read(batch.states, &mut states)?;
             work.read(batch.candidates, &mut keys)
@@ -132,7 +138,7 @@ fn check(accelerator: &Arc<Accelerator>, case: &Case) -> std::result::Result<(),
         candidates.sort_unstable_by_key(|&candidate| key::row(candidate));
         prop_assert!(candidates.iter().map(|&candidate| key::row(candidate)).eq(0..case.rows as u32));
         for (row, candidate) in candidates.into_iter().enumerate() {
-            let score = case.metric.score(query, square_norm(query), vectors[row]);
+            let score = case.metric.score_alone(DEFAULT_POWER, query, vectors[row]);
             let floor = bound::floor(case.metric, &state.frame, key::of_score(case.metric, score, row as u32));
             let upper = key::merit(candidate);
             prop_assert!(upper >= floor, "{:?} row {row}: its bound {upper} is under its floor {floor}", case.data);

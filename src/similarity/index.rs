@@ -17,6 +17,8 @@ use crate::runtime::{Accelerator, Array, Launch, Screen};
 use crate::sync::Deadline;
 
 pub struct Index {
+    /// As it was asked for. The format has the one that is computed.
+    metric: Metric,
     storage: Storage,
     segment_rows: usize,
     /// The current version. The lock is held only to clone or swap it, so searches and adds never wait for each other.
@@ -26,41 +28,58 @@ pub struct Index {
     accelerator: Arc<Accelerator>,
 }
 
+/// With no `storage` or `screen` an index takes the accelerator's default, and failing that the screen that suits it.
+#[derive(Clone, Copy)]
+pub struct IndexOptions {
+    pub storage: Option<Dtype>,
+    pub screen: Option<Screen>,
+    pub power: f64,
+}
+
 pub struct Summary {
     pub dim: usize,
     pub count: usize,
     pub memory_bytes: usize,
     pub metric: Metric,
+    pub power: f64,
     pub screen: Screen,
     pub storage: Dtype,
 }
 
 impl Index {
-    /// With no `dtype` or `screen` it takes the accelerator's default, and failing that the screen that suits `dim`.
-    pub fn new(
-        accelerator: Arc<Accelerator>,
-        dim: usize,
-        metric: Metric,
-        dtype: Option<Dtype>,
-        screen: Option<Screen>,
-    ) -> Result<Arc<Self>> {
+    pub fn new(accelerator: Arc<Accelerator>, dim: usize, metric: Metric, options: IndexOptions) -> Result<Arc<Self>> {
         ensure!(dim > 0, InvalidArgument, "dim is 0; expected at least 1");
         ensure!(dim <= MAX_DIM, Limit, "dim is {dim}; the limit is {MAX_DIM}");
-        let dtype = dtype.unwrap_or(accelerator.settings().storage);
+        let dtype = options.storage.unwrap_or(accelerator.settings().storage);
         let stored = Stored::of(dtype).map_err(|error| error.at("options.storage"))?;
-        let max_block = accelerator.settings().max_buffer_bytes;
-        let code_dim = dim.next_multiple_of(accelerator.device().search_shape().code_align);
-        let format = Format { metric, dim: dim as u32, code_dim: code_dim as u32, stored };
-        let mut storage = Storage { format, screened: true, max_block };
-        storage.screened = match screen.or(accelerator.settings().screen) {
-            Some(screen) => screen == Screen::Int8,
-            None => dim <= bound::MAX_DIM && storage.max_rows() > 0,
-        };
-        let screenable = !storage.screened || dim <= bound::MAX_DIM;
-        ensure!(screenable, Unsupported, "dim is {dim}; the int8 screen takes at most {}", bound::MAX_DIM);
+        metric.check_stored("options.storage", stored)?;
+        let (max_block, power) = (accelerator.settings().max_buffer_bytes, options.power);
+        let code_dim = dim.next_multiple_of(accelerator.device().search_shape().code_align) as u32;
+        let format = Format { metric: metric.with_power(power)?, dim: dim as u32, code_dim, stored, power };
+
+        let (suited, name) =
+            if format.metric.is_product() { (Screen::Int8, "INT8") } else { (Screen::Direct, "DIRECT") };
+        let suits = |screen: &Screen| [Screen::None, suited].contains(screen);
+        ensure!(
+            options.screen.as_ref().is_none_or(suits),
+            Unsupported,
+            "options.screen does not suit {}; expected AUTO, NONE or {name}",
+            metric.name()
+        );
+        let mut storage = Storage { format, screen: suited, max_block };
+        let too_long = |screen| screen == Screen::Int8 && dim > bound::MAX_DIM;
+        let automatic = if too_long(suited) || storage.max_rows() == 0 { Screen::None } else { suited };
+        storage.screen = options.screen.or(accelerator.settings().screen.filter(suits)).unwrap_or(automatic);
+        ensure!(
+            !too_long(storage.screen),
+            Unsupported,
+            "dim is {dim}; the int8 screen takes at most {}",
+            bound::MAX_DIM
+        );
         let segment_rows = storage.max_rows();
         ensure!(segment_rows > 0, Limit, "dim is {dim}; such rows do not fit in max_buffer_bytes, {max_block}");
-        Ok(Arc::new(Self { storage, segment_rows, segments: Mutex::default(), writer: Mutex::default(), accelerator }))
+        let (segments, writer) = Default::default();
+        Ok(Arc::new(Self { metric, storage, segment_rows, segments, writer, accelerator }))
     }
 
     pub(super) fn snapshot(&self) -> Arc<[Segment]> {
@@ -78,8 +97,9 @@ impl Index {
             dim: self.storage.format.dim as usize,
             count: segments.last().map_or(0, Segment::end_row),
             memory_bytes: segments.iter().map(Segment::memory_bytes).sum(),
-            metric: self.storage.format.metric,
-            screen: if self.storage.screened { Screen::Int8 } else { Screen::None },
+            metric: self.metric,
+            power: self.storage.format.power,
+            screen: self.storage.screen,
             storage: self.storage.format.stored.dtype(),
         }
     }
@@ -87,7 +107,8 @@ impl Index {
     fn check_vectors(&self, vectors: &Array) -> Result<()> {
         let (cols, dim) = (vectors.cols(), self.storage.format.dim as usize);
         ensure!(cols == dim, InvalidArgument, "{}.cols is {cols}; expected the index's dim, {dim}", vectors.name());
-        vectors.expect_dtype(&[Dtype::F32])
+        vectors.expect_dtype(Dtype::VECTORS)?;
+        self.metric.check_stored(format_args!("{}.dtype", vectors.name()), Stored::nearest(vectors.dtype()))
     }
 
     pub fn add(&self, rows: &Array, launch: &Launch) -> Result<()> {
@@ -157,12 +178,14 @@ impl Index {
 mod tests {
     use super::*;
     use crate::backend::Backend;
+    use crate::core::metric::DEFAULT_POWER;
     use crate::runtime::{Options, Place};
 
     #[test]
     fn the_timeout_covers_the_wait_for_another_add() {
         let options = Options { timeout_nanos: Some(1_000_000), ..Options::for_backend(Backend::Cpu) };
-        let index = Index::new(Accelerator::open(&options).unwrap(), 1, Metric::Dot, None, None).unwrap();
+        let usual = IndexOptions { storage: None, screen: None, power: DEFAULT_POWER };
+        let index = Index::new(Accelerator::open(&options).unwrap(), 1, Metric::Dot, usual).unwrap();
         let row = [1.0f32];
         // SAFETY: the array is only read, and is dropped before the row.
         let rows =

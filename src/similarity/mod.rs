@@ -2,6 +2,7 @@
 
 mod centre;
 mod index;
+mod intake;
 mod plan;
 mod search;
 mod segment;
@@ -9,5 +10,5 @@ mod segment;
 #[cfg(test)]
 mod bound_tests;
 
-pub use index::Index;
+pub use index::{Index, IndexOptions};
 pub use search::Search;

@@ -8,11 +8,13 @@ use crate::backend::Ptr;
 use crate::backend::search_ops::{
     self, Batch, Format, Prepare, QueryState, Rescore, Scan, Screen, SearchOp, Select, TILE_ROWS,
 };
-use crate::core::bound::QueryTerms;
+use crate::backend::value_ops::{Convert, ValueOp};
+use crate::core::bound::{QueryFrame, QueryTerms};
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure, error};
 use crate::core::key::Key;
-use crate::runtime::{Accelerator, Activity, Array, Launch, Work, check_disjoint};
+use crate::core::stored::Stored;
+use crate::runtime::{self, Accelerator, Activity, Array, Launch, Work, check_disjoint};
 
 pub struct Search {
     pub queries: Array,
@@ -52,7 +54,7 @@ impl Search {
             slots,
             rows: segments.last().map_or(0, Segment::end_row),
             largest_segment: segments.iter().map(Segment::count).max().unwrap_or(0),
-            may_screen: storage.screened && !self.exact_scan,
+            may_screen: storage.screen == runtime::Screen::Int8 && !self.exact_scan,
         };
         let (shape, settings) = (accelerator.device().search_shape(), accelerator.settings());
         let views: Vec<_> = segments.iter().map(Segment::view).collect();
@@ -86,7 +88,14 @@ impl Search {
     ) -> Result<()> {
         let part = |array: &Array| array.slice(start, batch.count as usize);
         let (queries, arrays) = (part(&self.queries), [&self.scores, &self.ids].map(|array| array.as_ref().map(part)));
-        batch.queries = work.input(&queries, if batch.format.dim.is_multiple_of(4) { 16 } else { 4 })?;
+        batch.queries =
+            work.input_as(&queries, Stored::F32, if batch.format.dim.is_multiple_of(4) { 16 } else { 4 })?;
+        if batch.format.stored == Stored::Bits {
+            let (from, to, rows, cols) = (batch.queries, batch.codes, queries.rows(), queries.cols());
+            let convert = Convert { from, to, rows, cols, source: Dtype::F32, target: Stored::Bits };
+            // SAFETY: the work has placed the queries, and a batch for bits has room for them packed.
+            unsafe { work.run(ValueOp::Convert(convert)) }?;
+        }
         let mut output =
             |array: &Option<Array>| array.as_ref().map(|array| work.output(array, array.dtype().bytes())).transpose();
         let outputs = [output(&arrays[0])?, output(&arrays[1])?];
@@ -106,7 +115,11 @@ pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_
     Ok(Batch {
         queries: Ptr::NULL,
         states: work.scratch(plan.batch * size_of::<QueryState>())?,
-        codes: work.scratch(screened * format.code_dim as usize)?,
+        codes: work.scratch(if format.stored == Stored::Bits {
+            plan.batch * format.row_bytes()
+        } else {
+            screened * format.code_dim as usize
+        })?,
         terms: work.scratch(screened * size_of::<QueryTerms>())?,
         candidates: work.scratch(plan.batch * plan.candidate_room * size_of::<Key>())?,
         best: work.scratch(plan.batch * plan.best_room * size_of::<Key>())?,
@@ -126,13 +139,14 @@ pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_
 unsafe fn find_best(work: &mut Work, plan: &Plan, batch: Batch, segments: &[search_ops::Segment]) -> Result<()> {
     // SAFETY: the caller's promise.
     let mut run = |op: SearchOp| unsafe { work.run(op) };
+    let frame = QueryFrame::of_tolerance(0.0, 0.0);
     if !plan.screened {
-        run(SearchOp::Prepare(Prepare { batch, centre: Ptr::NULL, fresh: true }))?;
+        run(SearchOp::Prepare(Prepare { batch, centre: Ptr::NULL, frame, fresh: true }))?;
         return segments.iter().try_for_each(|&segment| run(SearchOp::Scan(Scan { batch, segment, all: true })));
     }
     let mut may_overflow = false;
     for &segment in segments {
-        run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, fresh: segment.first_row == 0 }))?;
+        run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, frame, fresh: segment.first_row == 0 }))?;
         let tiles = (segment.count as usize).div_ceil(TILE_ROWS);
         let step = tile_step(tiles) as u32;
         for stage in plan.stages(tiles) {

@@ -5,35 +5,31 @@
 
 use std::sync::Arc;
 
-use super::centre;
+use super::{centre, intake};
 use crate::backend::search_ops::{self, Format, Quantise, SearchOp, TILE_ROWS};
-use crate::backend::value_ops::ValueOp;
 use crate::backend::{Copy2d, Op, Ptr};
 use crate::core::alloc;
 use crate::core::bound::RowTerms;
-use crate::core::error::{Result, ensure};
-use crate::core::stored::{Stored, with_stored};
-use crate::runtime::{Array, Block, Work};
+use crate::core::error::Result;
+use crate::runtime::{Array, Block, Screen, Work};
 
 /// Growing a segment holds its old and new rows at once, so this bounds what an add needs beyond the index.
 const MAX_SEGMENT_BYTES: usize = 4 << 30;
 /// Past this size a segment grows by a quarter rather than by double, as the slack starts to matter.
 const LARGE_SEGMENT_BYTES: usize = 16 << 20;
 const MAX_SAMPLE_BYTES: usize = 1 << 20;
-/// Rows that must be rounded pass through scratch of at most this size, or that of one row.
-const MAX_PIECE_BYTES: usize = 16 << 20;
 
 /// What all of an index's segments have in common.
 #[derive(Clone, Copy)]
 pub struct Storage {
     pub format: Format,
-    pub screened: bool,
+    pub screen: Screen,
     /// The most bytes in one block.
     pub max_block: usize,
 }
 
 impl Storage {
-    /// The size of a centre, a query, or a row as it arrives.
+    /// The size of a centre or a query.
     fn vector_bytes(self) -> usize {
         self.format.dim as usize * size_of::<f32>()
     }
@@ -45,7 +41,7 @@ impl Storage {
         }
         let rows = self.max_block.min(MAX_SEGMENT_BYTES) / self.format.row_bytes();
         let tile_bytes = TILE_ROWS * (self.format.code_dim as usize).max(size_of::<RowTerms>());
-        if self.screened { rows.min(self.max_block / tile_bytes * TILE_ROWS) } else { rows }
+        if self.screen == Screen::Int8 { rows.min(self.max_block / tile_bytes * TILE_ROWS) } else { rows }
     }
 }
 
@@ -119,11 +115,8 @@ impl Segment {
         }
         let added = grown.view().rows.add(old_bytes);
         // SAFETY: the capacity covers the new rows.
-        unsafe {
-            store(work, storage, rows, added)?;
-            check_finite(work, storage.format.stored, added, rows, place)?;
-        }
-        if storage.screened {
+        unsafe { intake::store(work, storage, rows, place, added) }?;
+        if storage.screen == Screen::Int8 {
             if moved {
                 // The centre is found afresh at each move, so it follows the rows at constant amortised cost.
                 grown.screen = Some(grown.new_screen(work, storage)?);
@@ -148,60 +141,13 @@ impl Segment {
         // SAFETY: the sampled rows lie within the count, the scratch holds them, and the centre's block holds one.
         unsafe {
             work.run(Op::Copy(Copy2d { from, from_stride, to, to_stride: width, width, rows }))?;
-            let centre = with_stored!(format.stored, V => {
-                let mut sample = alloc::filled(V::default(), rows * format.dim as usize)?;
-                work.read(to, &mut sample)?;
-                centre::estimate(format.metric, format.dim as usize, &sample)?
-            });
+            // Words, so that the rows are aligned.
+            let mut words = alloc::filled(0u32, (rows * width).div_ceil(size_of::<u32>()))?;
+            let sample = &mut bytemuck::cast_slice_mut::<u32, u8>(&mut words)[..rows * width];
+            work.read(to, sample)?;
+            let centre = centre::estimate(format, sample)?;
             work.write(&centre, screen.centre.ptr())?;
         }
         Ok(screen)
     }
-}
-
-/// Packs `rows` at `to`, in the stored type.
-///
-/// # Safety
-/// `to` has room for them until the work ends.
-unsafe fn store(work: &mut Work, storage: Storage, rows: &Array, to: Ptr) -> Result<()> {
-    let narrow = match storage.format.stored {
-        // SAFETY: the caller's promise.
-        Stored::F32 => return unsafe { work.copy_in(rows, to) },
-        Stored::F16 => |from, to, count| ValueOp::NarrowToF16 { from, to, count },
-    };
-    // The scratch is held while the screen is allocated, so it takes little of what the memory limit leaves.
-    let piece_bytes = MAX_PIECE_BYTES.min(storage.max_block).min(work.headroom() / 16);
-    let piece_rows = (piece_bytes / storage.vector_bytes()).max(1);
-    (0..rows.rows()).step_by(piece_rows).try_for_each(|start| {
-        let piece = rows.slice(start, piece_rows.min(rows.rows() - start));
-        work.scope(|work| {
-            let from = work.input(&piece, align_of::<f32>())?;
-            // SAFETY: the caller's promise, and the work has placed the piece.
-            unsafe { work.run(narrow(from, to.add(start * storage.format.row_bytes()), piece.len())) }
-        })
-    })
-}
-
-/// # Safety
-/// `values` is the stored copy of `rows`.
-unsafe fn check_finite(work: &mut Work, stored: Stored, values: Ptr, rows: &Array, place: usize) -> Result<()> {
-    let (first, mut found) = (work.scratch(size_of::<u64>())?, [0u64]);
-    // SAFETY: the caller's promise, and the scratch holds a u64.
-    unsafe {
-        work.run(Op::Fill { to: first, bytes: size_of::<u64>(), value: 0xff })?;
-        work.run(ValueOp::FindNonFinite { values, count: rows.len(), first, stored })?;
-        work.read(first, &mut found)?;
-    }
-    let (row, column) = (found[0] as usize / rows.cols(), found[0] as usize % rows.cols());
-    let fault = match stored {
-        Stored::F32 => "NaN or an infinity",
-        Stored::F16 => "NaN, an infinity or a value that overflows F16 (a magnitude of 65520 or more)",
-    };
-    ensure!(
-        found[0] == u64::MAX,
-        InvalidArgument,
-        "row {} of rows has {fault} in column {column}; expected finite values",
-        place + row
-    );
-    Ok(())
 }

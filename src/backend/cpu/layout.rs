@@ -8,6 +8,7 @@
 use crate::backend::Ptr;
 use crate::backend::search_ops::{Batch, Format, QueryState, Segment, TILE_ROWS};
 use crate::core::bound::{QueryTerms, RowTerms};
+use crate::core::vector::Vector;
 
 /// The codes that one lane multiplies and adds in a step.
 pub const GROUP: usize = 4;
@@ -44,6 +45,14 @@ pub unsafe fn slice<'a, T>(place: Ptr, index: usize, len: usize) -> &'a [T] {
 pub unsafe fn slice_mut<'a, T>(place: Ptr, index: usize, len: usize) -> &'a mut [T] {
     // SAFETY: the caller's promise; blocks are never uninitialised.
     unsafe { std::slice::from_raw_parts_mut(item(place, index * len), len) }
+}
+
+/// # Safety
+/// The row is in the segment, which outlives the vector.
+#[inline(always)]
+pub unsafe fn row<'a>(segment: &Segment, format: &Format, row: usize) -> Vector<'a> {
+    // SAFETY: the caller's promise.
+    Vector::new(format.stored, format.dim as usize, unsafe { slice(segment.rows, row, format.row_bytes()) })
 }
 
 /// The first group of a row's codes. Each further one is `strip_rows × GROUP` bytes on.

@@ -1,55 +1,85 @@
-//! Checks and converts values. Memory bandwidth limits these.
+//! Checks and converts values, a run of f32 at a time. Memory bandwidth limits these.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-use half::f16;
-use half::slice::HalfFloatSliceExt;
 
 use super::Cpu;
 use super::layout::{address, slice, slice_mut};
 use crate::backend::Ptr;
-use crate::backend::value_ops::ValueOp;
-use crate::core::stored::{Value, with_stored};
+use crate::backend::value_ops::{Convert, FindOutside, ValueOp};
+use crate::core::dtype::Dtype;
+use crate::core::stored::Stored;
+
+/// Whole bytes of bits.
+const RUN: usize = 1024;
 
 /// # Safety
 /// `op` is as its description says.
 pub unsafe fn run(cpu: &Cpu, op: &ValueOp) {
     // SAFETY: each of these asks only what the caller promises.
     unsafe {
-        match *op {
-            ValueOp::FindNonFinite { values, count, first, stored } => {
-                with_stored!(stored, V => find_non_finite::<V>(cpu, values, count, first));
-            }
-            ValueOp::NarrowToF16 { from, to, count } => narrow_to_f16(cpu, from, to, count),
+        match op {
+            ValueOp::FindOutside(op) => find_outside(cpu, op),
+            ValueOp::Convert(op) => convert(cpu, op),
         }
     }
 }
 
-/// # Safety
-/// As for [`ValueOp::FindNonFinite`].
-unsafe fn find_non_finite<V: Value>(cpu: &Cpu, values: Ptr, count: usize, first: Ptr) {
-    const RUN: usize = 1024;
-    // SAFETY: the caller has `count` values and an aligned u64, which only this operation writes.
-    let (values, first) = unsafe { (slice::<V>(values, 0, count), AtomicU64::from_ptr(address(first))) };
-    cpu.split(count, size_of::<V>(), |part| {
-        // A run is tested with no early exit, which lets it vectorise.
-        let spoilt = |run: &[V]| run.iter().fold(false, |any, value| any | !value.is_finite());
-        if let Some(run) = values[part.clone()].chunks(RUN).position(spoilt) {
-            let start = part.start + run * RUN;
-            let finite = values[start..].iter().take_while(|value| value.is_finite()).count();
-            first.fetch_min((start + finite) as u64, Ordering::Relaxed);
+unsafe fn find_outside(cpu: &Cpu, op: &FindOutside) {
+    // SAFETY: the caller has an aligned u64, which only this operation writes.
+    let (first, allowed) = (unsafe { AtomicU64::from_ptr(address(op.first)) }, op.allowed);
+    cpu.split(op.count.div_ceil(RUN), RUN * size_of::<f32>(), |runs| {
+        let mut space = [0.0; RUN];
+        cpu.kernels.vectorised(
+            #[inline(always)]
+            || {
+                for start in runs.map(|run| run * RUN) {
+                    // SAFETY: the run is among the caller's values.
+                    let values = unsafe { read(op.values, op.stored.dtype(), run_from(start, op.count), &mut space) };
+                    // A run is tested with no early exit, which lets it vectorise.
+                    if !values.iter().fold(true, |all, &value| all & allowed.has(value)) {
+                        let good = values.iter().take_while(|&&value| allowed.has(value)).count();
+                        first.fetch_min((op.base + start + good) as u64, Ordering::Relaxed);
+                        break;
+                    }
+                }
+            },
+        );
+    });
+}
+
+unsafe fn convert(cpu: &Cpu, op: &Convert) {
+    let padded = (op.source == Dtype::Bits || op.target == Stored::Bits) && !op.cols.is_multiple_of(8);
+    let (rows, cols) = if padded { (op.rows, op.cols) } else { (1, op.rows * op.cols) };
+    let per_row = cols.div_ceil(RUN);
+    cpu.split(rows * per_row, cols.min(RUN) * 2 * size_of::<f32>(), |runs| {
+        let mut space = [0.0; RUN];
+        for (row, start) in runs.map(|run| (run / per_row, run % per_row * RUN)) {
+            let from = op.from.add(row * op.source.row_bytes(cols));
+            let to = op.to.add(row * op.target.row_bytes(cols) + op.target.row_bytes(start));
+            // SAFETY: the runs are disjoint, start at whole bytes, and lie within the caller's rows.
+            unsafe {
+                let values = read(from, op.source, run_from(start, cols), &mut space);
+                op.target.narrow(values, slice_mut(to, 0, op.target.row_bytes(values.len())));
+            }
         }
     });
 }
 
-/// # Safety
-/// As for [`ValueOp::NarrowToF16`].
-unsafe fn narrow_to_f16(cpu: &Cpu, from: Ptr, to: Ptr, count: usize) {
-    // SAFETY: the caller has `count` aligned values there.
-    let from = unsafe { slice::<f32>(from, 0, count) };
-    cpu.split(count, size_of::<f32>() + size_of::<f16>(), |part| {
-        // SAFETY: the parts are disjoint, and within the caller's range.
-        let to = unsafe { slice_mut::<f16>(to.add(part.start * size_of::<f16>()), 0, part.len()) };
-        to.convert_from_f32_slice(&from[part]);
-    });
+fn run_from(start: usize, count: usize) -> Range<usize> {
+    start..count.min(start + RUN)
+}
+
+/// A run of the values at `from`: in place if they are f32, and otherwise in `space`.
+#[inline(always)]
+unsafe fn read(from: Ptr, dtype: Dtype, run: Range<usize>, space: &mut [f32; RUN]) -> &[f32] {
+    // SAFETY: the caller has the run there, aligned.
+    let bytes: &[u8] = unsafe { slice(from.add(dtype.row_bytes(run.start)), 0, dtype.row_bytes(run.len())) };
+    let space = &mut space[..run.len()];
+    match dtype {
+        Dtype::F32 => return bytemuck::cast_slice(bytes),
+        Dtype::F64 => space.iter_mut().zip(bytemuck::cast_slice::<u8, f64>(bytes)).for_each(|(to, &x)| *to = x as f32),
+        _ => Stored::nearest(dtype).widen(bytes, space),
+    }
+    space
 }

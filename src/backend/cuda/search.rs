@@ -5,15 +5,18 @@
 use super::launch::{Grid, Launcher};
 use super::modules::{KernelSet, Module, module};
 use super::queue::QueueSetup;
-use crate::backend::search_ops::{Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, TILE_ROWS};
+use crate::backend::search_ops::{
+    Format, Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, TILE_ROWS,
+};
 use crate::core::error::Result;
+use crate::core::stored::Stored;
 
 pub const SHAPE: SearchShape =
     SearchShape { code_align: 64, query_align: 128, query_levels: 127, scratch_bytes: 208 << 20 };
 
 // `cuda/search.cuh` asserts the same sizes.
-const _: () = assert!(size_of::<Quantise>() == 64 && size_of::<Prepare>() == 112 && size_of::<Screen>() == 152);
-const _: () = assert!(size_of::<Rescore>() == 144 && size_of::<Scan>() == 144 && size_of::<Select>() == 120);
+const _: () = assert!(size_of::<Quantise>() == 72 && size_of::<Prepare>() == 136 && size_of::<Screen>() == 160);
+const _: () = assert!(size_of::<Rescore>() == 152 && size_of::<Scan>() == 152 && size_of::<Select>() == 128);
 
 /// The most keys that `select` sorts in shared memory.
 const SHARED_SORT_KEYS: usize = 4096;
@@ -23,9 +26,10 @@ const SCREEN_PLAIN: Module = module!("screen_plain.sm75");
 const SCREEN_SM75: Module = module!("screen.sm75");
 const SCREEN_SM80: Module = module!("screen.sm80");
 const RESCORE: Module = module!("rescore.sm75");
+const RESCORE_ANY: Module = module!("rescore_any.sm75");
 
 pub fn modules(setup: QueueSetup) -> Vec<Module> {
-    vec![QUANTISE, screen_module(setup.kernels, setup.tensor_cores), RESCORE]
+    vec![QUANTISE, screen_module(setup.kernels, setup.tensor_cores), RESCORE, RESCORE_ANY]
 }
 
 pub unsafe fn run(launcher: &Launcher, op: &SearchOp) -> Result<()> {
@@ -35,6 +39,7 @@ pub unsafe fn run(launcher: &Launcher, op: &SearchOp) -> Result<()> {
             SearchOp::Quantise(op) => quantise(launcher, op),
             SearchOp::Prepare(op) => prepare(launcher, op),
             SearchOp::Screen(op) => screen(launcher, op),
+            SearchOp::Sift(_) => Err(crate::core::error::error!(Unsupported, "the cuda backend cannot sift")),
             SearchOp::Rescore(op) => rescore(launcher, op),
             SearchOp::Scan(op) => scan(launcher, op),
             SearchOp::Select(op) => select(launcher, op),
@@ -53,13 +58,16 @@ fn block_each(launcher: &Launcher, queries: u32) -> Grid {
 }
 
 unsafe fn quantise(launcher: &Launcher, op: &Quantise) -> Result<()> {
+    let plain = op.format.metric.is_plain_product() && op.format.stored == Stored::F32;
+    let name = if plain { c"quantise_plain" } else { c"quantise_general" };
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(QUANTISE, c"quantise_rows", warp_each(op.segment.count - op.start), op) }
+    unsafe { launcher.launch(QUANTISE, name, warp_each(op.segment.count - op.start), op) }
 }
 
 unsafe fn prepare(launcher: &Launcher, op: &Prepare) -> Result<()> {
+    let name = if op.batch.format.metric.is_plain_product() { c"prepare_plain" } else { c"prepare_general" };
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(QUANTISE, c"prepare_queries", warp_each(op.batch.count), op) }
+    unsafe { launcher.launch(QUANTISE, name, warp_each(op.batch.count), op) }
 }
 
 fn screen_module(kernels: KernelSet, tensor_cores: bool) -> Module {
@@ -86,9 +94,14 @@ unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
     unsafe { launcher.launch(module, name, Grid { blocks, threads, shared }, op) }
 }
 
+fn scoring_module(format: Format) -> Module {
+    let tuned = format.metric.is_plain_product() && matches!(format.stored, Stored::F32 | Stored::F16);
+    if tuned { RESCORE } else { RESCORE_ANY }
+}
+
 unsafe fn rescore(launcher: &Launcher, op: &Rescore) -> Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { launcher.launch(RESCORE, c"rescore", block_each(launcher, op.batch.count), op) }
+    unsafe { launcher.launch(scoring_module(op.batch.format), c"rescore", block_each(launcher, op.batch.count), op) }
 }
 
 unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
@@ -97,7 +110,7 @@ unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
     let grid = Grid { blocks: 4 * launcher.multiprocessors, threads: 256, shared: 0 };
     // SAFETY: the caller's promise.
     unsafe {
-        launcher.launch(RESCORE, c"scan_slices", grid, op)?;
+        launcher.launch(scoring_module(op.batch.format), c"scan_slices", grid, op)?;
         launcher.launch(RESCORE, c"merge_slices", grid, op)
     }
 }

@@ -77,7 +77,7 @@ macro_rules! elements {
     ($($type:ty => $dtype:ident),+) => { $(impl Element for $type { const DTYPE: u32 = $dtype; })+ };
 }
 elements!(f32 => SIMSHEAF_DTYPE_F32, f64 => SIMSHEAF_DTYPE_F64, i32 => SIMSHEAF_DTYPE_I32);
-elements!(i64 => SIMSHEAF_DTYPE_I64, u32 => SIMSHEAF_DTYPE_U32, u64 => SIMSHEAF_DTYPE_U64);
+elements!(i64 => SIMSHEAF_DTYPE_I64, u32 => SIMSHEAF_DTYPE_U32, u64 => SIMSHEAF_DTYPE_U64, u8 => SIMSHEAF_DTYPE_U8);
 
 /// Describes `values` as a packed input with rows of `cols`. They must outlive the description's use.
 pub fn host<T: Element>(values: &[T], cols: usize) -> simsheaf_array {

@@ -16,7 +16,8 @@ impl Accelerator {
     }
 
     pub fn screened_index(&self, metric: Metric, dim: usize, screen: u32, rows: &[f32]) -> Index {
-        let options = simsheaf_index_options { screen, ..defaults(simsheaf_index_options_init) };
+        let options =
+            simsheaf_index_options { screen, exponent: metric.exponent(), ..defaults(simsheaf_index_options_init) };
         let index = self.try_index(dim as u64, metric as u32, &options).unwrap();
         if !rows.is_empty() {
             index.add(&host(rows, dim)).unwrap();

@@ -2,17 +2,9 @@
 
 use std::collections::HashMap;
 
-use simsheaf::ffi::*;
+pub use super::metric::Metric;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(u32)]
-pub enum Metric {
-    Cosine = SIMSHEAF_METRIC_COSINE,
-    Dot = SIMSHEAF_METRIC_DOT,
-    L2 = SIMSHEAF_METRIC_L2,
-    SqL2 = SIMSHEAF_METRIC_SQL2,
-}
-
+/// The four metrics that have kernels of their own.
 pub const METRICS: [Metric; 4] = [Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2];
 
 /// The results of a search, k for each query.
@@ -23,64 +15,31 @@ pub struct Found {
     pub scores: Vec<f32>,
 }
 
-/// Element i goes to lane i % 32, and the lanes are folded by halves.
-fn canonical_sum(left: &[f32], right: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let mut lanes = [0.0; 32];
-    for (left, right) in left.chunks(32).zip(right.chunks(32)) {
-        for ((lane, &a), &b) in lanes.iter_mut().zip(left).zip(right) {
-            *lane += term(a.into(), b.into());
-        }
-    }
-    for half in [16, 8, 4, 2, 1] {
-        (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
-    }
-    lanes[0]
-}
-
 impl Metric {
     /// What a score is multiplied by so that smaller is better.
     fn sign(self) -> f32 {
-        if matches!(self, Self::Cosine | Self::Dot) { -1.0 } else { 1.0 }
+        if self.is_distance() { 1.0 } else { -1.0 }
     }
 
-    pub fn canonical(self, query: &[f32], row: &[f32]) -> f32 {
-        let dot = |left, right| canonical_sum(left, right, |a, b| a * b);
-        let square_distance = || canonical_sum(query, row, |a, b| (a - b) * (a - b));
-        let score = match self {
-            Self::Cosine => match dot(query, query) * dot(row, row) {
-                0.0 => 0.0,
-                squares => (dot(query, row) / squares.sqrt()).clamp(-1.0, 1.0),
-            },
-            Self::Dot => dot(query, row),
-            Self::L2 => square_distance().sqrt(),
-            Self::SqL2 => square_distance(),
-        } as f32;
-        if score == 0.0 { 0.0 } else { score }
-    }
-
-    /// The scores within 1 ulp and an absolute term of a sequential sum.
+    /// The scores within 1 ulp and an absolute term of the plain one.
     ///
     /// Two orders of summing n terms differ by at most n 2^-52 times the sum of the terms' magnitudes. A distance's
-    /// terms do not cancel, so the ulp covers that.
+    /// terms do not cancel, so the ulp covers that, unless the vectors are normalised first.
     fn naive(self, query: &[f32], row: &[f32]) -> std::ops::RangeInclusive<f32> {
-        let sum =
-            |term: fn(f64, f64) -> f64| query.iter().zip(row).map(|(&q, &x)| term(q.into(), x.into())).sum::<f64>();
-        let (score, magnitude) = match self {
-            Self::Cosine => match sum(|q, _| q * q).sqrt() * sum(|_, x| x * x).sqrt() {
-                0.0 => (0.0, 0.0),
-                norms => (sum(|q, x| q * x) / norms, sum(|q, x| (q * x).abs()) / norms),
-            },
-            Self::Dot => (sum(|q, x| q * x), sum(|q, x| (q * x).abs())),
-            Self::L2 => (sum(|q, x| (q - x).powi(2)).sqrt(), 0.0),
-            Self::SqL2 => (sum(|q, x| (q - x).powi(2)), 0.0),
+        let (score, rounding) = (self.plain(query, row), (query.len() + 2) as f64 * f64::EPSILON);
+        let absolute = match self {
+            Self::Dot => {
+                rounding * query.iter().zip(row).map(|(&q, &x)| (f64::from(q) * f64::from(x)).abs()).sum::<f64>()
+            }
+            Self::Cosine | Self::Pearson | Self::Angular | Self::Hellinger | Self::JensenShannon => rounding,
+            _ => 0.0,
         };
-        let absolute = query.len() as f64 * f64::EPSILON * magnitude;
         ((score - absolute) as f32).next_down()..=((score + absolute) as f32).next_up()
     }
 
     fn best(self, query: &[f32], rows: &[f32], k: usize) -> Vec<(i64, f32)> {
         let mut scored = Vec::new();
-        if query.iter().all(|value| value.is_finite()) {
+        if self.takes(query) {
             scored.extend((0..).zip(rows.chunks(query.len()).map(|row| self.canonical(query, row))));
         }
         let order =

@@ -6,6 +6,7 @@ mod avx2;
 mod avx512;
 #[cfg(target_arch = "x86_64")]
 mod blocked;
+mod canonical;
 mod doubles;
 mod portable;
 mod probe;

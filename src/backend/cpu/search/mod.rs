@@ -4,16 +4,18 @@ mod best;
 mod exact;
 mod quantise;
 mod rescore;
+mod rest;
 mod scan;
 mod screen;
 mod select;
+mod sift;
 #[cfg(test)]
 mod tests;
 
 use super::{Cpu, layout};
 use crate::backend::search_ops::{SearchOp, SearchShape};
 use crate::core::error::Result;
-use crate::core::stored::with_stored;
+use crate::core::stored::{Stored, with_stored};
 
 const SCRATCH_BYTES: usize = 128 << 20;
 
@@ -32,11 +34,15 @@ pub unsafe fn run(cpu: &Cpu, op: &SearchOp) -> Result<()> {
     // SAFETY: each of these asks only what the caller promises.
     unsafe {
         match op {
-            SearchOp::Quantise(op) => with_stored!(op.format.stored, V => quantise::rows::<V>(cpu, op)),
+            SearchOp::Quantise(op) => {
+                with_stored!(op.format.stored, V => quantise::rows::<V>(cpu, op), bits => unreachable!("bits have no codes"))
+            }
             SearchOp::Prepare(op) => quantise::queries(cpu, op),
-            SearchOp::Screen(op) => with_stored!(op.batch.format.stored, V => screen::run::<V>(cpu, op))?,
-            SearchOp::Rescore(op) => with_stored!(op.batch.format.stored, V => rescore::run::<V>(cpu, op)),
-            SearchOp::Scan(op) => with_stored!(op.batch.format.stored, V => scan::run::<V>(cpu, op))?,
+            SearchOp::Screen(op) if op.batch.format.stored == Stored::Bits => scan::screen(cpu, op)?,
+            SearchOp::Screen(op) => screen::run(cpu, op)?,
+            SearchOp::Sift(op) => sift::run(cpu, op),
+            SearchOp::Rescore(op) => rescore::run(cpu, op),
+            SearchOp::Scan(op) => scan::run(cpu, op)?,
             SearchOp::Select(op) => select::run(cpu, op),
         }
     }

@@ -6,14 +6,16 @@
 use std::marker::PhantomData;
 
 use super::best::{Best, bring_forward};
-use super::exact::pair;
+use super::exact::{pair, with_tuned};
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::kernels::{CACHE_LINE, Doubles, WithDoubles, prefetch};
 use crate::backend::cpu::layout::{self, item, slice, slice_mut};
 use crate::backend::search_ops::{QueryState, Rescore};
 use crate::core::bound;
 use crate::core::key::{self, Key};
+use crate::core::metric::Prepared;
 use crate::core::stored::Value;
+use crate::core::vector::Vector;
 
 /// How many bytes of rows are kept on their way from memory.
 const AHEAD_BYTES: usize = 2048;
@@ -22,7 +24,7 @@ const CANDIDATE_WORK: usize = 64;
 
 /// # Safety
 /// `op` is as its description says.
-pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Rescore) {
+pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
     let batch = &op.batch;
     // SAFETY: every query has a state, and nothing writes them until the tasks start.
     let states = unsafe { slice::<QueryState>(batch.states, 0, batch.count as usize) };
@@ -32,12 +34,14 @@ pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Rescore) {
     cpu.split(batch.count as usize, work, |queries| {
         for query in queries.take_while(|_| !cpu.is_late()) {
             // SAFETY: the query is in the batch, and no other task has it.
-            unsafe { rescore_query::<V>(cpu, op, query) };
+            unsafe { rescore_query(cpu, op, query) };
         }
     });
 }
 
-unsafe fn rescore_query<V: Value>(cpu: &Cpu, op: &Rescore, query: usize) {
+/// # Safety
+/// As [`run`], and the query is in the batch and the caller's alone.
+pub unsafe fn rescore_query(cpu: &Cpu, op: &Rescore, query: usize) {
     let batch = &op.batch;
     // SAFETY: the query is the caller's alone, and a batch that is screened has terms and candidates.
     let (state, mut best, terms, room) = unsafe {
@@ -57,10 +61,8 @@ unsafe fn rescore_query<V: Value>(cpu: &Cpu, op: &Rescore, query: usize) {
         if chosen < count {
             bring_forward(&mut room[..count], chosen);
         }
-        let (candidates, square_norm) = (&room[..chosen], state.square_norm);
-        let scoring = Scoring::<V> { op, query, square_norm, candidates, best: &mut best, stored: PhantomData };
         // SAFETY: the query is in the batch, and candidates are rows of the segment.
-        unsafe { cpu.kernels.with_doubles(scoring) };
+        unsafe { score(cpu, op, query, &state.prepared, &room[..chosen], &mut best) };
         best.trim();
         terms.floor = bound::floor(batch.format.metric, &state.frame, best.threshold());
         count = keep_reaching(&mut room[..count], chosen, terms.floor);
@@ -86,21 +88,34 @@ fn keep_reaching(candidates: &mut [Key], start: usize, floor: f32) -> usize {
 }
 
 /// Offers the exact keys of some candidates to a query's list.
-struct Scoring<'a, 'b, V> {
-    op: &'a Rescore,
-    query: usize,
-    square_norm: f64,
-    candidates: &'a [Key],
-    best: &'a mut Best<'b>,
-    stored: PhantomData<V>,
+unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, prepared: &Prepared, candidates: &[Key], best: &mut Best) {
+    let (kernels, format) = (cpu.kernels, op.batch.format);
+    // SAFETY: the caller's query is in the batch, and its candidates are rows of the segment.
+    unsafe {
+        let scoring = Scoring { op, values: slice(op.batch.queries, query, format.dim as usize), candidates, best };
+        with_tuned!(format, V => kernels.with_doubles(Tuned::<V>(scoring, prepared.square, PhantomData)), {
+            scoring.each(|values, row| {
+                let row = layout::row(&op.segment, &format, row);
+                let of_row = kernels.prepare(format.metric, row);
+                kernels.score(format.metric, format.power, (Vector::of(values), prepared), (row, &of_row))
+            })
+        })
+    }
 }
 
-impl<V: Value> WithDoubles for Scoring<'_, '_, V> {
+struct Scoring<'a, 'b> {
+    op: &'a Rescore,
+    values: &'a [f32],
+    candidates: &'a [Key],
+    best: &'a mut Best<'b>,
+}
+
+impl Scoring<'_, '_> {
+    /// `score` takes the query's values and a row's number.
     #[inline(always)]
-    unsafe fn run<D: Doubles>(self) {
-        let Self { op, query, square_norm, candidates, best, .. } = self;
-        let (metric, dim) = (op.batch.format.metric, op.batch.format.dim as usize);
-        let row_bytes = dim * size_of::<V>();
+    fn each(self, score: impl Fn(&[f32], usize) -> f32) {
+        let Self { op, values, candidates, best } = self;
+        let (metric, row_bytes) = (op.batch.format.metric, op.batch.format.row_bytes());
         let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
         let fetch = |candidate: &Key| {
             let row = item::<u8>(op.segment.rows, key::row(*candidate) as usize * row_bytes);
@@ -108,19 +123,29 @@ impl<V: Value> WithDoubles for Scoring<'_, '_, V> {
                 prefetch(row.wrapping_add(offset));
             }
         };
-        // SAFETY: the caller's query is in the batch.
-        let values = unsafe { slice(op.batch.queries, query, dim) };
         candidates.iter().take(ahead).for_each(fetch);
         for (index, &candidate) in candidates.iter().enumerate() {
             if let Some(later) = candidates.get(index + ahead) {
                 fetch(later);
             }
             let row = key::row(candidate);
-            // SAFETY: the caller's candidates are rows of the segment, and it has the instructions.
-            let score = unsafe {
-                pair::score::<D>(metric, values, square_norm, slice::<V>(op.segment.rows, row as usize, dim))
-            };
-            best.offer(key::of_score(metric, score, op.segment.first_row + row));
+            best.offer(key::of_score(metric, score(values, row as usize), op.segment.first_row + row));
         }
+    }
+}
+
+/// With the query's square norm, for rows of `V`.
+struct Tuned<'a, 'b, V>(Scoring<'a, 'b>, f64, PhantomData<V>);
+
+impl<V: Value> WithDoubles for Tuned<'_, '_, V> {
+    #[inline(always)]
+    unsafe fn run<D: Doubles>(self) {
+        let Self(scoring, square_norm, _) = self;
+        let (metric, rows) = (scoring.op.batch.format.metric, scoring.op.segment.rows);
+        scoring.each(
+            #[inline(always)]
+            // SAFETY: the caller's candidates are rows of the segment, and it has the instructions.
+            |values, row| unsafe { pair::score::<D>(metric, values, square_norm, slice::<V>(rows, row, values.len())) },
+        );
     }
 }

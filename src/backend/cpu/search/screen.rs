@@ -17,7 +17,6 @@ use crate::backend::cpu::layout::{self, ROW_TERMS};
 use crate::backend::cpu::parallel::{TASKS_PER_THREAD, piece};
 use crate::backend::search_ops::{Screen, TILE_ROWS};
 use crate::core::error::Result;
-use crate::core::stored::Value;
 
 const GROUP_BYTES: usize = 128 << 10;
 const MAX_GROUP_QUERIES: usize = 256;
@@ -32,7 +31,7 @@ const MAX_UNSCREENED: usize = 32;
 
 /// # Safety
 /// `op` is as its description says.
-pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Screen) -> Result<()> {
+pub unsafe fn run(cpu: &Cpu, op: &Screen) -> Result<()> {
     let batch = &op.batch;
     // SAFETY: the batch has been prepared, and is this operation's alone.
     let targets = unsafe { Target::all(batch) }?;
@@ -52,15 +51,14 @@ pub unsafe fn run<V: Value>(cpu: &Cpu, op: &Screen) -> Result<()> {
     cpu.run_tasks(workers, groups * tiles.div_ceil(length), &|task| {
         let group = &targets[piece(task % groups, group_size, targets.len())];
         // SAFETY: the targets are of this batch, and the run lies within the operation's.
-        unsafe { screen_run::<V>(cpu, op, group, piece(task / groups, length, tiles)) };
+        unsafe { screen_run(cpu, op, group, piece(task / groups, length, tiles)) };
     });
     Ok(())
 }
 
 /// `run` counts tiles from the operation's first.
-unsafe fn screen_run<V: Value>(cpu: &Cpu, op: &Screen, group: &[Target], run: Range<usize>) {
-    let (metric, tiles) = (op.batch.format.metric, (op.segment.count as usize).div_ceil(TILE_ROWS));
-    let tile_at = |index: usize| (op.start as usize + index) * op.step as usize % tiles;
+unsafe fn screen_run(cpu: &Cpu, op: &Screen, group: &[Target], run: Range<usize>) {
+    let metric = op.batch.format.metric;
     // Until there is a floor every row survives, and the bounds are what picks the few worth scoring.
     let crowd = if op.dense { u32::MAX } else { (cpu.kernels.strip_rows() as u32 * 3 / 4).max(2) };
     let any_spilled = Cell::new(false);
@@ -71,13 +69,13 @@ unsafe fn screen_run<V: Value>(cpu: &Cpu, op: &Screen, group: &[Target], run: Ra
     // Tiles in a row that the screen did next to nothing for, and how many are now to go without it.
     let (mut futile, mut unscreened) = (0, 0);
     for index in run.clone().take_while(|_| !cpu.is_late()) {
-        let tile = tile_at(index);
+        let tile = op.tile(index);
         if unscreened > 0 {
             unscreened -= 1;
             wanted.fill(scorer.existing(tile));
         } else {
             // SAFETY: the tile is the segment's, and the probes are of its format.
-            unsafe { screen_tile(cpu, op, &probes, tile, tile_at((index + 1).min(run.end - 1))) };
+            unsafe { screen_tile(cpu, op, &probes, tile, op.tile((index + 1).min(run.end - 1))) };
             if !any_spilled.take() {
                 futile = 0;
                 continue;
@@ -89,7 +87,7 @@ unsafe fn screen_run<V: Value>(cpu: &Cpu, op: &Screen, group: &[Target], run: Ra
             unscreened = (futile / 3 * futile * 2).min(MAX_UNSCREENED);
         }
         // SAFETY: only rows that exist are offered.
-        unsafe { scorer.score::<V>(tile, group, &wanted) };
+        unsafe { scorer.score(tile, group, &wanted) };
         if unscreened == 0 {
             for ((probe, target), _) in probes.iter_mut().zip(group).zip(&wanted).filter(|&(_, &rows)| rows != 0) {
                 probe.terms.floor = target.floor(metric);

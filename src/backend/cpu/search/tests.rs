@@ -12,8 +12,9 @@ use crate::backend::cpu::layout::GROUP;
 use crate::backend::search_ops::{Batch, Format, Prepare, Quantise, QueryState, Screen, SearchOp, Segment, TILE_ROWS};
 use crate::core::bound::{self, QueryTerms, RowTerms};
 use crate::core::key::{self, Key};
-use crate::core::metric::{self, Metric};
+use crate::core::metric::{DEFAULT_POWER, Metric};
 use crate::core::stored::Stored;
+use crate::core::vector::Vector;
 
 /// Whole tiles, then a strip and a vector that are partly filled.
 const ROWS: usize = 2 * TILE_ROWS + 19;
@@ -40,7 +41,9 @@ fn no_row_is_under_the_floor_of_its_own_score() {
     let threads = Arc::new(ThreadPoolBuilder::new().num_threads(2).build().unwrap());
     for kernels in NAMES.into_iter().filter_map(|name| Kernels::named(name).ok()) {
         let cpu = Cpu { kernels, threads: threads.clone(), deadline: None };
-        for metric in [Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2] {
+        for metric in
+            [Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2, Metric::Pearson, Metric::Angular, Metric::Hellinger]
+        {
             for dim in [1, 3, 16, 37, 260] {
                 for shape in SHAPES {
                     check(&cpu, metric, dim, shape, false);
@@ -56,14 +59,16 @@ fn check(cpu: &Cpu, metric: Metric, dim: usize, (name, shape): (&str, Shape), ce
     let mut draw = |vectors: usize| -> Vec<f32> {
         let element = |index| {
             seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            shape(index / dim, (seed >> 41) as f32 / (1 << 22) as f32 - 1.0)
+            let value = shape(index / dim, (seed >> 41) as f32 / (1 << 22) as f32 - 1.0);
+            if metric.takes_distributions() { value.abs() } else { value }
         };
         (0..vectors * dim).map(element).collect()
     };
     let (mut rows, mut queries) = (draw(ROWS), draw(QUERIES));
     queries[..dim].copy_from_slice(&rows[..dim]);
-    let factor = if centred { metric.screen_factor(metric::square_norm(&rows[..dim])) } else { 0.0 };
-    let mut centre: Vec<f32> = rows[..dim].iter().map(|&value| (f64::from(value) * factor) as f32).collect();
+    let prepared = metric.prepare(Vector::of(&rows[..dim]));
+    let middle = |&value: &f32| if centred { metric.normalised(&prepared, value.into()) as f32 } else { 0.0 };
+    let mut centre: Vec<f32> = rows[..dim].iter().map(middle).collect();
 
     let (states, candidates) = screen_all(cpu, metric, &mut rows, &mut queries, &mut centre);
     for (query, (state, candidates)) in states.iter().zip(candidates.chunks(ROWS)).enumerate() {
@@ -74,7 +79,7 @@ fn check(cpu: &Cpu, metric: Metric, dim: usize, (name, shape): (&str, Shape), ce
         for &candidate in candidates {
             let (row, upper) = (key::row(candidate), key::merit(candidate));
             let score =
-                metric.score(&queries[query * dim..][..dim], state.square_norm, &rows[row as usize * dim..][..dim]);
+                metric.score_alone(DEFAULT_POWER, &queries[query * dim..][..dim], &rows[row as usize * dim..][..dim]);
             let floor = bound::floor(metric, &state.frame, key::of_score(metric, score, row));
             assert!(upper >= floor, "{case}, row {row}: the bound is {upper}, under {floor}");
         }
@@ -97,7 +102,13 @@ fn screen_all(
     }
 
     let (code_dim, tiles) = (centre.len().next_multiple_of(GROUP), ROWS.div_ceil(TILE_ROWS));
-    let format = Format { metric, dim: centre.len() as u32, code_dim: code_dim as u32, stored: Stored::F32 };
+    let format = Format {
+        metric,
+        dim: centre.len() as u32,
+        code_dim: code_dim as u32,
+        stored: Stored::F32,
+        power: DEFAULT_POWER,
+    };
     let (mut row_codes, mut row_terms) =
         (zeroed::<u8>(tiles * TILE_ROWS * code_dim), zeroed::<RowTerms>(tiles * TILE_ROWS));
     let (mut query_codes, mut query_terms) = (zeroed::<i8>(QUERIES * code_dim), zeroed::<QueryTerms>(QUERIES));
@@ -128,7 +139,7 @@ fn screen_all(
     for op in [
         SearchOp::Quantise(Quantise { segment: Segment { count: 5, ..segment }, format, start: 0 }),
         SearchOp::Quantise(Quantise { segment, format, start: 5 }),
-        SearchOp::Prepare(Prepare { batch, centre: segment.centre, fresh: true }),
+        SearchOp::Prepare(Prepare { batch, centre: segment.centre, frame: bytemuck::Zeroable::zeroed(), fresh: true }),
         SearchOp::Screen(Screen { batch, segment, start: 0, end: tiles as u32, step: 2, dense: true }),
     ] {
         // SAFETY: the vectors have the sizes that these operations describe.

@@ -181,7 +181,6 @@ fn the_accelerators_default(target: &Target) {
         let index = index_of(&accelerator, Dot, 1, asked, SIMSHEAF_SCREEN_AUTO);
         index.add(&host(&[2049f32], 1)).unwrap();
         assert_eq!((index.info().storage, index.search(&[1.0], 1).scores), (storage, vec![score]));
-        invalid(index.add(&simsheaf_array { dtype: f16, ..host(&[0f32], 1) }), &["rows.dtype", "F16"]);
     }
 }
 

@@ -114,7 +114,7 @@ impl Block {
             match metric {
                 Metric::Cosine => self.finish(Metric::Cosine, sums, square, scores),
                 Metric::L2 => self.finish(Metric::L2, sums, square, scores),
-                Metric::Dot | Metric::SqL2 => self.finish(Metric::Dot, sums, square, scores),
+                _ => self.finish(Metric::Dot, sums, square, scores),
             }
         }
         scores

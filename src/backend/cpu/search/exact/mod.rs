@@ -1,26 +1,35 @@
-//! Scores chosen rows of a tile exactly for a group of queries: by blocks where many pairs are wanted, else singly.
+//! Scores chosen rows of a tile exactly for a group of queries.
 
+mod bits;
 mod block;
 pub mod pair;
 mod target;
+mod tuned;
 
 use std::marker::PhantomData;
 
+use self::bits::BitBlock;
 use self::block::{Block, ROWS};
 pub use self::target::Target;
-use crate::backend::cpu::kernels::{Doubles, Kernels, WithDoubles};
-use crate::backend::cpu::layout::{item, slice};
+use self::tuned::Tile;
+use crate::backend::cpu::kernels::Kernels;
+use crate::backend::cpu::layout::{self, item};
 use crate::backend::search_ops::{Format, Segment, TILE_ROWS};
 use crate::core::key;
-use crate::core::stored::Value;
+use crate::core::stored::Stored;
+use crate::core::vector::Vector;
 
-/// A block of longer rows would not stay in the cache.
-const MAX_BLOCK_DIM: usize = 4096;
-/// A query that wants fewer of a block's rows than this is quicker with each alone.
-const LEAST_WANTED: u32 = 4;
-/// What a single pair costs beside its elements, and what loading an element into a block does, in elements of a pair.
-const PAIR_COST: usize = 128;
-const LOAD_COST: usize = 6;
+/// Evaluates `$tuned`, with `$value` naming the stored type, if the format has kernels of its own, and else `$other`.
+macro_rules! with_tuned {
+    ($format:expr, $value:ident => $tuned:expr, $other:expr) => {
+        if $format.metric.is_plain_product() {
+            $crate::core::stored::with_stored!($format.stored, $value => $tuned, bits => unreachable!("bits are counted"))
+        } else {
+            $other
+        }
+    };
+}
+pub(super) use with_tuned;
 
 /// One task's means of scoring the rows of a segment.
 pub struct Scorer<'a> {
@@ -28,13 +37,14 @@ pub struct Scorer<'a> {
     segment: &'a Segment,
     format: Format,
     block: Block,
+    bit_block: BitBlock,
     /// The targets that take the current block whole.
     takers: Vec<usize>,
 }
 
 impl<'a> Scorer<'a> {
     pub fn new(kernels: Kernels, segment: &'a Segment, format: Format) -> Self {
-        Self { kernels, segment, format, block: Block::default(), takers: Vec::new() }
+        Self { kernels, segment, format, block: Block::default(), bit_block: BitBlock::default(), takers: Vec::new() }
     }
 
     /// A bit for each of the tile's rows that exists.
@@ -45,137 +55,57 @@ impl<'a> Scorer<'a> {
     /// Offers each target the rows of `tile` that have a bit in its item of `wanted`.
     ///
     /// # Safety
-    /// Those rows exist and are of `V`, and the targets are as long.
-    pub unsafe fn score<V: Value>(&mut self, tile: usize, targets: &[Target], wanted: &[u128]) {
+    /// Those rows exist, and the targets are of the same format.
+    pub unsafe fn score(&mut self, tile: usize, targets: &[Target], wanted: &[u128]) {
+        let (kernels, format) = (self.kernels, self.format);
         // SAFETY: the caller's promise.
-        unsafe { self.kernels.with_doubles(Tile::<V> { scorer: self, tile, targets, wanted, stored: PhantomData }) }
-    }
-}
-
-struct Tile<'a, 's, 't, V> {
-    scorer: &'a mut Scorer<'s>,
-    tile: usize,
-    targets: &'a [Target<'t>],
-    wanted: &'a [u128],
-    stored: PhantomData<V>,
-}
-
-impl<V: Value> WithDoubles for Tile<'_, '_, '_, V> {
-    #[inline(always)]
-    unsafe fn run<D: Doubles>(mut self) {
-        let any = self.wanted.iter().fold(0, |any, wanted| any | wanted);
-        for offset in (0..TILE_ROWS).step_by(ROWS).filter(|offset| (any >> offset) as u16 != 0) {
-            // SAFETY: the caller's promise.
-            unsafe {
-                let in_block = self.choose_takers(offset);
-                if in_block {
-                    self.score_block::<D>(offset);
-                }
-                if !in_block || self.scorer.takers.len() < self.targets.len() {
-                    self.score_pairs::<D>(offset, if in_block { LEAST_WANTED } else { u32::MAX });
-                }
-            }
-        }
-    }
-}
-
-impl<V: Value> Tile<'_, '_, '_, V> {
-    /// A bit for each row that the target wants of the block at `offset` in the tile.
-    #[inline(always)]
-    fn rows(&self, target: usize, offset: usize) -> u16 {
-        const { assert!(ROWS == u16::BITS as usize && TILE_ROWS == u128::BITS as usize) };
-        (self.wanted[target] >> offset) as u16
-    }
-
-    /// Says whether they repay loading the block.
-    #[inline(always)]
-    fn choose_takers(&mut self, offset: usize) -> bool {
-        let (dim, mut pairs) = (self.scorer.format.dim as usize, 0);
-        self.scorer.takers.clear();
-        for target in 0..self.targets.len() {
-            let count = self.rows(target, offset).count_ones();
-            if count >= LEAST_WANTED {
-                self.scorer.takers.push(target);
-                pairs += count as usize;
-            }
-        }
-        dim <= MAX_BLOCK_DIM && pairs * (dim + PAIR_COST) >= ROWS * dim * LOAD_COST && self.scorer.block.reserve(dim)
-    }
-
-    #[inline(always)]
-    unsafe fn score_block<D: Doubles>(&mut self, offset: usize) {
-        let Scorer { segment, format, .. } = *self.scorer;
-        let (first, dim) = (self.tile * TILE_ROWS + offset, format.dim as usize);
-        let count = ROWS.min(segment.count as usize - first);
-        // SAFETY: the block has a row that exists, and `count` stops at the last one.
         unsafe {
-            let rows = std::slice::from_raw_parts(item::<V>(segment.rows, first * dim), count * dim);
-            self.scorer.block.load::<D, V>(format.metric, rows);
-            let rest = match const { block::queries_at_once::<D>() } {
-                4 => self.take::<D, 4>(offset, &self.scorer.takers),
-                2 => self.take::<D, 2>(offset, &self.scorer.takers),
-                _ => &self.scorer.takers,
-            };
-            self.take::<D, 1>(offset, rest);
+            if format.stored == Stored::Bits && self.bit_block.reserve(format.row_bytes()) {
+                return kernels.vectorised(
+                    #[inline(always)]
+                    || self.count_bits(tile, targets, wanted),
+                );
+            }
+            with_tuned!(
+                format,
+                V => kernels.with_doubles(Tile::<V> { scorer: self, tile, targets, wanted, stored: PhantomData }),
+                self.score_any(tile, targets, wanted)
+            )
         }
     }
 
-    /// Scores the loaded block for `QUERIES` takers at a time, and gives those left over.
     #[inline(always)]
-    unsafe fn take<'t, D: Doubles, const QUERIES: usize>(&self, offset: usize, takers: &'t [usize]) -> &'t [usize] {
-        let (metric, (whole, rest)) = (self.scorer.format.metric, takers.as_chunks::<QUERIES>());
-        let first = self.scorer.segment.first_row + (self.tile * TILE_ROWS + offset) as u32;
-        for takers in whole {
-            let mut queries = [(&[][..], 0.0); QUERIES];
-            for (query, &taker) in queries.iter_mut().zip(takers) {
-                *query = (self.targets[taker].values, self.targets[taker].square_norm);
-            }
-            // SAFETY: the caller's promise.
-            let scores = unsafe { self.scorer.block.scores::<D, QUERIES>(metric, queries) };
-            for (&taker, scores) in takers.iter().zip(&scores) {
-                let (target, mut reaches) = (&self.targets[taker], false);
-                // The upper half of a key orders scores. An equal one is no use if the threshold's row comes first.
-                let threshold = target.threshold();
-                let least =
-                    (threshold >> 32) as u32 + u32::from(key::row(threshold) < first && threshold != key::EMPTY);
-                for &score in scores {
-                    reaches |= (key::of_score(metric, score, first) >> 32) as u32 >= least;
-                }
-                if reaches {
-                    let rows = bits(self.rows(taker, offset));
-                    target.offer(rows.map(|row| key::of_score(metric, scores[row], first + row as u32)));
-                }
+    unsafe fn count_bits(&mut self, tile: usize, targets: &[Target], wanted: &[u128]) {
+        let (Format { metric, dim, .. }, width) = (self.format, self.format.row_bytes());
+        let end = (self.segment.count as usize).min((tile + 1) * TILE_ROWS);
+        for first in (tile * TILE_ROWS..end).step_by(ROWS) {
+            let bytes = ROWS.min(end - first) * width;
+            // SAFETY: the rows stop at the segment's count.
+            let rows = unsafe { std::slice::from_raw_parts(item(self.segment.rows, first * width), bytes) };
+            self.bit_block.load(metric, rows, width);
+            for (target, wanted) in targets.iter().zip(wanted) {
+                let scores = self.bit_block.scores(metric, dim, target.bits, target.ones);
+                let rows = (wanted >> (first % TILE_ROWS)) as u16;
+                target.offer_block(metric, &scores, self.segment.first_row + first as u32, rows);
             }
         }
-        rest
     }
 
-    /// Serves the targets that want fewer than `limit` of the block's rows.
-    #[inline(always)]
-    unsafe fn score_pairs<D: Doubles>(&self, offset: usize, limit: u32) {
-        let Scorer { segment, format: Format { metric, dim, .. }, .. } = *self.scorer;
-        for (number, target) in self.targets.iter().enumerate() {
-            let rows = self.rows(number, offset);
-            if rows == 0 || rows.count_ones() >= limit {
-                continue;
-            }
-            let (threshold, mut keys, mut kept) = (target.threshold(), [key::EMPTY; ROWS], 0);
-            for row in bits(rows) {
-                let row = self.tile * TILE_ROWS + offset + row;
-                // SAFETY: a row that is wanted exists, and the caller has the instructions.
-                let score = unsafe {
-                    pair::score::<D>(
-                        metric,
-                        target.values,
-                        target.square_norm,
-                        slice::<V>(segment.rows, row, dim as usize),
-                    )
-                };
-                keys[kept] = key::of_score(metric, score, segment.first_row + row as u32);
-                kept += usize::from(keys[kept] >= threshold);
-            }
-            if kept > 0 {
-                target.offer(keys[..kept].iter().copied());
+    /// A row is prepared once for all the targets.
+    unsafe fn score_any(&self, tile: usize, targets: &[Target], wanted: &[u128]) {
+        let (Format { metric, power, .. }, any) = (self.format, wanted.iter().fold(0, |any, wanted| any | wanted));
+        for place in (0..TILE_ROWS).filter(|place| any >> place & 1 == 1) {
+            let number = tile * TILE_ROWS + place;
+            // SAFETY: a row that is wanted exists.
+            let row = unsafe { layout::row(self.segment, &self.format, number) };
+            let of_row = self.kernels.prepare(metric, row);
+            for (target, _) in targets.iter().zip(wanted).filter(|&(_, wanted)| wanted >> place & 1 == 1) {
+                let query = (Vector::of(target.values), &target.prepared);
+                let score = self.kernels.score(metric, power, query, (row, &of_row));
+                let key = key::of_score(metric, score, self.segment.first_row + number as u32);
+                if key >= target.threshold() {
+                    target.offer(std::iter::once(key));
+                }
             }
         }
     }
@@ -183,7 +113,7 @@ impl<V: Value> Tile<'_, '_, '_, V> {
 
 /// The places of the bits that are set.
 #[inline(always)]
-fn bits(mut mask: u16) -> impl Iterator<Item = usize> {
+fn places(mut mask: u16) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let place = (mask != 0).then_some(mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);

@@ -6,7 +6,7 @@ use crate::core::stored::Value;
 
 const VECTORS: usize = LANES / WIDTH;
 
-/// The same as [`Metric::score`].
+/// The same as [`Metric::score`], for a tuned metric.
 ///
 /// # Safety
 /// The processor has `D`'s instructions.
@@ -14,12 +14,16 @@ const VECTORS: usize = LANES / WIDTH;
 pub unsafe fn score<D: Doubles>(metric: Metric, query: &[f32], query_square: f64, row: &[impl Value]) -> f32 {
     // SAFETY: the caller's promise.
     unsafe {
-        let (sum, squares) = match metric {
-            Metric::Cosine => (sum::<D, false>(query, row), query_square * sum::<D, false>(row, row)),
-            Metric::Dot => (sum::<D, false>(query, row), 0.0),
-            Metric::L2 | Metric::SqL2 => (sum::<D, true>(query, row), 0.0),
-        };
-        metric.finish(sum, squares)
+        match metric {
+            Metric::Cosine => {
+                Metric::Cosine.finish(sum::<D, false>(query, row), query_square * sum::<D, false>(row, row))
+            }
+            Metric::Dot => Metric::Dot.finish(sum::<D, false>(query, row), 0.0),
+            _ => {
+                let square = sum::<D, true>(query, row);
+                if metric == Metric::L2 { Metric::L2.finish(square, 0.0) } else { Metric::SqL2.finish(square, 0.0) }
+            }
+        }
     }
 }
 

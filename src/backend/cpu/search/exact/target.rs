@@ -4,20 +4,26 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
+use super::block::ROWS;
+use super::places;
 use crate::backend::cpu::layout::{self, slice};
 use crate::backend::cpu::search::best::Best;
 use crate::backend::search_ops::{Batch, QueryState};
 use crate::core::alloc;
 use crate::core::bound::{self, QueryFrame};
 use crate::core::error::Result;
-use crate::core::key::Key;
-use crate::core::metric::Metric;
+use crate::core::key::{self, Key};
+use crate::core::metric::{Metric, Prepared};
+use crate::core::stored::Stored;
 
 pub struct Target<'a> {
     /// Its number in the batch.
     pub query: usize,
     pub values: &'a [f32],
-    pub square_norm: f64,
+    pub prepared: Prepared,
+    /// If the rows are bits: the query packed as they are, and how many of its bits are set.
+    pub bits: &'a [u8],
+    pub ones: u32,
     frame: QueryFrame,
     /// A copy of the list's threshold, so that most keys need no lock.
     threshold: AtomicU64,
@@ -34,14 +40,18 @@ impl<'a> Target<'a> {
         for query in 0..batch.count as usize {
             // SAFETY: the caller's promise, and the query is in the batch.
             unsafe {
-                let QueryState { mode, square_norm, threshold, frame, .. } = *layout::query_state(batch, query);
+                let QueryState { mode, prepared, threshold, frame, .. } = *layout::query_state(batch, query);
                 if mode == QueryState::SCREENING {
                     let (values, best) =
                         (slice(batch.queries, query, batch.format.dim as usize), Best::of(batch, query));
+                    let is_bits = batch.format.stored == Stored::Bits;
+                    let bits: &[u8] = if is_bits { slice(batch.codes, query, batch.format.row_bytes()) } else { &[] };
                     targets.push(Self {
                         query,
                         values,
-                        square_norm,
+                        prepared,
+                        bits,
+                        ones: bits.iter().map(|byte| byte.count_ones()).sum(),
                         frame,
                         threshold: threshold.into(),
                         best: best.into(),
@@ -60,6 +70,20 @@ impl<'a> Target<'a> {
     /// The screen's floor for the threshold as it now stands.
     pub fn floor(&self, metric: Metric) -> f32 {
         bound::floor(metric, &self.frame, self.threshold())
+    }
+
+    /// Offers those of a block's scores that have a bit in `rows`. `first` is the number in the index of its row 0.
+    #[inline(always)]
+    pub fn offer_block(&self, metric: Metric, scores: &[f32; ROWS], first: u32, rows: u16) {
+        let (threshold, mut reaches) = (self.threshold(), false);
+        // The upper half of a key orders scores. An equal one is no use if the threshold's row comes first.
+        let least = (threshold >> 32) as u32 + u32::from(key::row(threshold) < first && threshold != key::EMPTY);
+        for &score in scores {
+            reaches |= (key::of_score(metric, score, first) >> 32) as u32 >= least;
+        }
+        if reaches {
+            self.offer(places(rows).map(|row| key::of_score(metric, scores[row], first + row as u32)));
+        }
     }
 
     #[inline(never)]

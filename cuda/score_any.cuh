@@ -1,0 +1,96 @@
+// The canonical score of src/core/metric/score.rs, bit for bit, for any metric and type.
+// One loop serves every pass over a row, and looks up the term and the type as it goes, which keeps the code small.
+#pragma once
+#include "elementary.cuh"
+#include "lanes.cuh"
+
+inline Exact ratio(Exact above, Exact below) { return above.value == 0 ? Exact(0) : above / below; }
+
+__noinline__ double power_term(double difference, double peak, double power) {
+    return difference == 0 ? 0 : exponential(power * logarithm(Exact(difference) / peak)).value;
+}
+
+__noinline__ double divergence(double first, double second) {
+    const Exact p = first, q = second, mean = 0.5 * (p + q), gap = ratio(p - q, p + q);
+    if (fabs(gap.value) < 0.125) return (mean * (gap * gap) * series<1, 6, 15, 28, 45, 66, 91, 120>(gap * gap)).value;
+    return (p * logarithm(p / mean) + q * logarithm(q / mean)).value;
+}
+
+// What a pass adds up: the row's own values, Minkowski's largest difference, or the metric's terms.
+enum class Pass : u32 { Total, Peak, Squares, Terms };
+
+struct Pair {
+    Metric metric;
+    Prepared query, row;
+    double power, peak;
+
+    // The second sum of the products that need it is the row's square norm, so that they take no pass for it.
+    double2 term(Pass pass, Exact q, Exact x) const {
+        const double difference = fabs((q - x).value);
+        const Exact a = q - query.shift, b = x - row.shift;
+        if (pass == Pass::Total) return {x.value, 0};
+        if (pass == Pass::Squares) return {(b * b).value, 0};
+        if (pass == Pass::Peak || metric == Metric::L1 || metric == Metric::Chebyshev) return {difference, 0};
+        if (!is_distance(metric)) return {(a * b).value, (b * b).value};
+        if (metric == Metric::L2 || metric == Metric::SqL2) return {(Exact(difference) * difference).value, 0};
+        if (metric == Metric::Minkowski) return {power_term(difference, peak, power), 0};
+        if (metric == Metric::Canberra) return {ratio(difference, Exact(fabs(q.value)) + fabs(x.value)).value, 0};
+        if (metric == Metric::BrayCurtis) return {difference, fabs((q + x).value)};
+        if (metric == Metric::Hamming) return {double(difference != 0), 0};
+        if (metric == Metric::Jaccard) return {double((q.value != 0) != (x.value != 0)), double(q.value != 0 || x.value != 0)};
+        Exact u = a * query.factor, v = b * row.factor;
+        if (metric == Metric::JensenShannon) return {divergence(u.value, v.value), 0};
+        if (metric == Metric::Hellinger) u = root(u), v = root(v);
+        return {((u - v) * (u - v)).value, ((u + v) * (u + v)).value};
+    }
+
+    double2 sums(Pass pass, const float *queries, AnyVector values, u32 dim) const {
+        const bool largest = pass == Pass::Peak || metric == Metric::Chebyshev;
+        double firsts[4] = {}, seconds[4] = {};
+#pragma unroll 1
+        for (u32 first = threadIdx.x % ROW_THREADS * 4; first < dim; first += 32) {
+            float q[4], x[4];
+#pragma unroll
+            for (u32 lane = 0; lane < 4; ++lane) {
+                const u32 i = min(first + lane, dim - 1);
+                q[lane] = __ldg(queries + i), x[lane] = values[i];
+            }
+#pragma unroll
+            for (u32 lane = 0; lane < 4; ++lane) {
+                if (first + lane >= dim) break;
+                const double2 terms = term(pass, q[lane], x[lane]);
+                firsts[lane] = combine(firsts[lane], terms.x, largest), seconds[lane] = __dadd_rn(seconds[lane], terms.y);
+            }
+        }
+        return {fold_lanes(firsts, largest), fold_lanes(seconds)};
+    }
+
+    Exact finish(double2 sums, u32 dim) const {
+        if (metric == Metric::Cosine || metric == Metric::Pearson) return cosine_of(sums.x, __dmul_rn(query.square, sums.y));
+        if (metric == Metric::L2) return root(sums.x);
+        if (metric == Metric::Minkowski) return peak > 0 ? exponential(logarithm(sums.x) / power) * peak : Exact(0);
+        if (metric == Metric::Angular) return 2.0 * angle(sums.x, sums.y);
+        if (takes_distributions(metric)) return root(Exact(0.5) * sums.x);
+        if (metric == Metric::BrayCurtis || metric >= Metric::Hamming) return ratio(sums.x, metric == Metric::Hamming ? dim : sums.y);
+        return sums.x;
+    }
+};
+
+// The score, negated for a distance. Whole warps call it, each eight threads with the same row.
+inline float exact_merit(Format format, const float *query, const Prepared &prepared, const void *rows, u32 row) {
+    const Metric metric = format.metric;
+    const AnyVector values = any_row(format.stored, rows, row, format.dim);
+    Pair pair{metric, prepared, as_it_is(), format.power, 0};
+    Pass pass = metric == Metric::Pearson || takes_distributions(metric) ? Pass::Total
+                : metric == Metric::Minkowski                            ? Pass::Peak
+                : metric == Metric::Angular                              ? Pass::Squares
+                                                                         : Pass::Terms;
+#pragma unroll 1
+    for (;; pass = Pass::Terms) {
+        const double2 sums = pair.sums(pass, query, values, format.dim);
+        if (pass == Pass::Terms) return merit_of(metric, pair.finish(sums, format.dim).value);
+        if (pass == Pass::Total) pair.row.take_total(metric, sums.x, format.dim);
+        if (pass == Pass::Squares) pair.row.take_square(sums.x);
+        pair.peak = sums.x;
+    }
+}

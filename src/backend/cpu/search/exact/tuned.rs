@@ -1,0 +1,137 @@
+//! Scores a tile in a metric that has kernels of its own: by blocks where many pairs are wanted, else singly.
+
+use std::marker::PhantomData;
+
+use super::block::{self, ROWS};
+use super::{Scorer, Target, pair, places};
+use crate::backend::cpu::kernels::{Doubles, WithDoubles};
+use crate::backend::cpu::layout::{item, slice};
+use crate::backend::search_ops::{Format, TILE_ROWS};
+use crate::core::key;
+use crate::core::stored::Value;
+
+/// A block of longer rows would not stay in the cache.
+const MAX_BLOCK_DIM: usize = 4096;
+/// A query that wants fewer of a block's rows than this is quicker with each alone.
+const LEAST_WANTED: u32 = 4;
+/// What a single pair costs beside its elements, and what loading an element into a block does, in elements of a pair.
+const PAIR_COST: usize = 128;
+const LOAD_COST: usize = 6;
+
+pub struct Tile<'a, 's, 't, V> {
+    pub scorer: &'a mut Scorer<'s>,
+    pub tile: usize,
+    pub targets: &'a [Target<'t>],
+    pub wanted: &'a [u128],
+    pub stored: PhantomData<V>,
+}
+
+impl<V: Value> WithDoubles for Tile<'_, '_, '_, V> {
+    #[inline(always)]
+    unsafe fn run<D: Doubles>(mut self) {
+        let any = self.wanted.iter().fold(0, |any, wanted| any | wanted);
+        for offset in (0..TILE_ROWS).step_by(ROWS).filter(|offset| (any >> offset) as u16 != 0) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                let in_block = self.choose_takers(offset);
+                if in_block {
+                    self.score_block::<D>(offset);
+                }
+                if !in_block || self.scorer.takers.len() < self.targets.len() {
+                    self.score_pairs::<D>(offset, if in_block { LEAST_WANTED } else { u32::MAX });
+                }
+            }
+        }
+    }
+}
+
+impl<V: Value> Tile<'_, '_, '_, V> {
+    /// A bit for each row that the target wants of the block at `offset` in the tile.
+    #[inline(always)]
+    fn rows(&self, target: usize, offset: usize) -> u16 {
+        const { assert!(ROWS == u16::BITS as usize && TILE_ROWS == u128::BITS as usize) };
+        (self.wanted[target] >> offset) as u16
+    }
+
+    /// Says whether they repay loading the block.
+    #[inline(always)]
+    fn choose_takers(&mut self, offset: usize) -> bool {
+        let (dim, mut pairs) = (self.scorer.format.dim as usize, 0);
+        self.scorer.takers.clear();
+        for target in 0..self.targets.len() {
+            let count = self.rows(target, offset).count_ones();
+            if count >= LEAST_WANTED {
+                self.scorer.takers.push(target);
+                pairs += count as usize;
+            }
+        }
+        dim <= MAX_BLOCK_DIM && pairs * (dim + PAIR_COST) >= ROWS * dim * LOAD_COST && self.scorer.block.reserve(dim)
+    }
+
+    #[inline(always)]
+    unsafe fn score_block<D: Doubles>(&mut self, offset: usize) {
+        let Scorer { segment, format, .. } = *self.scorer;
+        let (first, dim) = (self.tile * TILE_ROWS + offset, format.dim as usize);
+        let count = ROWS.min(segment.count as usize - first);
+        // SAFETY: the block has a row that exists, and `count` stops at the last one.
+        unsafe {
+            let rows = std::slice::from_raw_parts(item::<V>(segment.rows, first * dim), count * dim);
+            self.scorer.block.load::<D, V>(format.metric, rows);
+            let rest = match const { block::queries_at_once::<D>() } {
+                4 => self.take::<D, 4>(offset, &self.scorer.takers),
+                2 => self.take::<D, 2>(offset, &self.scorer.takers),
+                _ => &self.scorer.takers,
+            };
+            self.take::<D, 1>(offset, rest);
+        }
+    }
+
+    /// Scores the loaded block for `QUERIES` takers at a time, and gives those left over.
+    #[inline(always)]
+    unsafe fn take<'t, D: Doubles, const QUERIES: usize>(&self, offset: usize, takers: &'t [usize]) -> &'t [usize] {
+        let (metric, (whole, rest)) = (self.scorer.format.metric, takers.as_chunks::<QUERIES>());
+        let first = self.scorer.segment.first_row + (self.tile * TILE_ROWS + offset) as u32;
+        for takers in whole {
+            let mut queries = [(&[][..], 0.0); QUERIES];
+            for (query, &taker) in queries.iter_mut().zip(takers) {
+                *query = (self.targets[taker].values, self.targets[taker].prepared.square);
+            }
+            // SAFETY: the caller's promise.
+            let scores = unsafe { self.scorer.block.scores::<D, QUERIES>(metric, queries) };
+            for (&taker, scores) in takers.iter().zip(&scores) {
+                self.targets[taker].offer_block(metric, scores, first, self.rows(taker, offset));
+            }
+        }
+        rest
+    }
+
+    /// Serves the targets that want fewer than `limit` of the block's rows.
+    #[inline(always)]
+    unsafe fn score_pairs<D: Doubles>(&self, offset: usize, limit: u32) {
+        let Scorer { segment, format: Format { metric, dim, .. }, .. } = *self.scorer;
+        for (number, target) in self.targets.iter().enumerate() {
+            let rows = self.rows(number, offset);
+            if rows == 0 || rows.count_ones() >= limit {
+                continue;
+            }
+            let (threshold, mut keys, mut kept) = (target.threshold(), [key::EMPTY; ROWS], 0);
+            for row in places(rows) {
+                let row = self.tile * TILE_ROWS + offset + row;
+                // SAFETY: a row that is wanted exists, and the caller has the instructions.
+                let score = unsafe {
+                    pair::score::<D>(
+                        metric,
+                        target.values,
+                        target.prepared.square,
+                        slice::<V>(segment.rows, row, dim as usize),
+                    )
+                };
+                keys[kept] = key::of_score(metric, score, segment.first_row + row as u32);
+                kept += usize::from(keys[kept] >= threshold);
+            }
+            if kept > 0 {
+                target.offer(keys[..kept].iter().copied());
+            }
+        }
+    }
+}
