@@ -1,4 +1,4 @@
-// The PTX instructions of the portable screen, with their forms for sm_75.
+// The PTX instructions of the screen and of all pairs, with their forms for sm_75.
 #pragma once
 #include "common.cuh"
 
@@ -52,3 +52,41 @@ inline void multiply(i32 *first_sums, i32 *second_sums, const u32 (&first)[4], c
     for (u32 i = run; i < run + 2; ++i) step(first_sums, first[i], rows[i]), step(second_sums, second[i], rows[i]);
 #endif
 }
+
+// Loads four matrices of 8 lines x 16 bytes. Thread t names line t % 8 of matrix t / 8.
+inline void load_matrices(u32 (&fragment)[4], const void *line) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
+                 : "r"(shared_address(line))
+                 : "memory");
+}
+
+// Adds the products of two groups of queries with one group of rows, over 16 f16 values. `queries` has the first 8
+// values of each group, then the last 8. `sums` has two for each group, placed as for `multiply`.
+inline void multiply_halves(float (&sums)[4], const u32 (&queries)[4], u32 rows_first, u32 rows_last) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(queries[0]), "r"(queries[1]), "r"(queries[2]), "r"(queries[3]), "r"(rows_first), "r"(rows_last));
+#else
+    for (u32 i = 0; i < 2; ++i)
+        asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+            : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+            : "r"(queries[2 * i]), "r"(queries[2 * i + 1]), "r"(i ? rows_last : rows_first));
+#endif
+}
+
+// The special function unit's results, within 2^-22 of their value, or of 1 for a logarithm that is smaller. Those with
+// "ftz" take a subnormal argument or result as 0.
+#define QUICK(name, instruction)                                 \
+    inline float name(float value) {                             \
+        float result;                                            \
+        asm(instruction " %0, %1;" : "=f"(result) : "f"(value)); \
+        return result;                                           \
+    }
+QUICK(quick_sqrt, "sqrt.approx.f32")
+QUICK(quick_reciprocal, "rcp.approx.ftz.f32")
+QUICK(quick_exp2, "ex2.approx.ftz.f32")
+QUICK(quick_log2, "lg2.approx.f32")
+QUICK(quick_normal_log2, "lg2.approx.ftz.f32")
+#undef QUICK
