@@ -1,7 +1,7 @@
 // The structs of src/backend/graph_ops/edges.rs, which documents them, and what every edge kernel begins and ends with.
 #pragma once
 
-#include "common.cuh"
+#include "graph.cuh"
 
 constexpr u32 PLACE_WORDS = 4;
 constexpr u32 TINY_DIM = 4;
@@ -54,56 +54,49 @@ struct EdgePass {
 
 static_assert(sizeof(Side) == 40 && sizeof(Descriptor) == 36 && sizeof(EdgePass) == 160, "as in graph_ops");
 
-// The block's edges.
-struct Chunk {
-    u32 start;
-    u32 count;
+// An EdgePass, or a Detail that writes only squares.
+struct SquarePass {
+    // With `slots`, its group's count is theirs.
+    EdgePass op;
+    const u32* slots;
+    float* squares;
+    // A team has 2^team_bits threads.
+    u32 team_bits;
+
+    __device__ __forceinline__ u32 slot(u32 position) const { return slots ? __ldg(slots + position) : position; }
 };
 
-__device__ __forceinline__ Chunk own_chunk(const EdgeGroup& group) {
-    const u32 start = blockIdx.x * group.chunk;
-    return {start, min(group.chunk, group.count - start)};
-}
+// The block's edges.
+struct Chunk {
+    u32 number;
+    u32 start;
+    u32 count;
 
-// The block's sum, by a fixed tree, in thread 0. Every thread calls it, once in a kernel.
-template <u32 THREADS>
-__device__ __forceinline__ double sum_over_block(double value) {
-    constexpr u32 WARPS = THREADS / 32;
-    __shared__ double of_warp[WARPS];
-#pragma unroll
-    for (u32 distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(FULL_WARP, value, distance);
-    if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = value;
-    __syncthreads();
-    if (threadIdx.x < 32) {
-        value = of_warp[threadIdx.x % WARPS];
-#pragma unroll
-        for (u32 distance = WARPS / 2; distance > 0; distance /= 2) {
-            value += __shfl_xor_sync(FULL_WARP, value, distance);
-        }
-    }
-    return value;
-}
+    __device__ __forceinline__ Chunk(const EdgeGroup& group, u32 number)
+        : number(number), start(number * group.chunk), count(min(group.chunk, group.count - start)) {}
+};
 
 // Thread t reports the chunk's edge t. It loads what that needs at the start, so that the wait is hidden.
 struct Reporter {
+    u32 chunk_number;
     bool live;
     float weight;
     u32 index;
 
-    __device__ __forceinline__ Reporter(const EdgePass& op, Chunk chunk) {
-        const EdgeGroup& group = op.group;
+    __device__ __forceinline__ Reporter(const EdgeGroup& group, Chunk chunk, bool by_index)
+        : chunk_number(chunk.number) {
         const u32 edge = chunk.start + threadIdx.x;
         live = threadIdx.x < chunk.count;
         weight = live && group.weights ? __ldcs(group.weights + edge) : 1.0f;
-        index = live && group.indices && op.energies ? __ldcs(group.indices + edge) : group.first + edge;
+        index = live && group.indices && by_index ? __ldcs(group.indices + edge) : group.first + edge;
     }
 
     // Every thread calls it. `square` is the squared norm of its edge's residual, if it has an edge.
     __device__ __forceinline__ void report(const EdgePass& op, float square) const {
         // An edge of no weight counts for nothing, even if its square overflowed.
         const bool counts = live && !(weight == 0.0f && isinf(square));
-        // A negative weight marks a removed edge, whose energy is -0.
-        const float energy = weight < 0.0f ? -0.0f : counts ? __fmul_rn(weight, square) : 0.0f;
+        // A negative weight marks a removed edge.
+        const float energy = weight < 0.0f ? __uint_as_float(REMOVED) : counts ? __fmul_rn(weight, square) : 0.0f;
         if (live && op.energies) {
             // Scattered writes should stay in L2 until their sector fills; those in order need not.
             if (op.group.indices) {
@@ -114,7 +107,7 @@ struct Reporter {
         }
         if (op.partials) {
             const double sum = sum_over_block<EDGE_THREADS>(energy);
-            if (threadIdx.x == 0) op.partials[blockIdx.x] = sum;
+            if (threadIdx.x == 0) op.partials[chunk_number] = sum;
         }
     }
 };

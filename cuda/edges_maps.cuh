@@ -2,51 +2,7 @@
 #pragma once
 
 #include "edges.cuh"
-
-template <u32 N>
-struct Values {
-    float at[N];
-};
-
-template <u32 N>
-__device__ __forceinline__ Values<N> splat(float value) {
-    Values<N> result;
-#pragma unroll
-    for (u32 i = 0; i < N; i++) result.at[i] = value;
-    return result;
-}
-
-// What is read only `once` is marked to leave the caches first, so that states and shared maps stay.
-template <u32 N>
-__device__ __forceinline__ Values<N> load_values(const float* from, bool once) {
-    static_assert(N == 1 || N == 4, "a float or a float4");
-    if constexpr (N == 4) {
-        const float4* quad = reinterpret_cast<const float4*>(from);
-        const float4 value = once ? __ldcs(quad) : __ldg(quad);
-        return {{value.x, value.y, value.z, value.w}};
-    } else {
-        return {{once ? __ldcs(from) : __ldg(from)}};
-    }
-}
-
-// a x + b, element by element.
-template <u32 N>
-__device__ __forceinline__ Values<N> multiply_add(Values<N> a, Values<N> x, Values<N> b) {
-#pragma unroll
-    for (u32 i = 0; i < N; i++) b.at[i] = fmaf(a.at[i], x.at[i], b.at[i]);
-    return b;
-}
-
-// sum + |source - target|^2.
-template <u32 N>
-__device__ __forceinline__ float add_squares(float sum, Values<N> source, Values<N> target) {
-#pragma unroll
-    for (u32 i = 0; i < N; i++) {
-        const float residual = __fsub_rn(source.at[i], target.at[i]);
-        sum = fmaf(residual, residual, sum);
-    }
-    return sum;
-}
+#include "graph_values.cuh"
 
 // One side of one edge.
 struct Operand {
@@ -55,6 +11,28 @@ struct Operand {
     const float* state;
     bool is_private;
 };
+
+// Where the map at `place` starts. A private map's place is its edge's slot.
+__device__ __forceinline__ const float* map_at(const Side& side, u32 place) {
+    return side.maps + place * (side.places ? PLACE_WORDS : side.words);
+}
+
+__device__ __forceinline__ u32 place_of(const Side& side, u32 slot) {
+    return side.places ? __ldcs(side.places + slot) : slot;
+}
+
+// One side of an edge of a mixed group.
+__device__ __forceinline__ Operand described_operand(const EdgeGroup& group, const Descriptor& edge, u32 which,
+                                                     const float* state) {
+    const float* map = group.sides[which].maps + u64(edge.places[which]) * PLACE_WORDS;
+    return {which ? edge.target : edge.source, map, state, false};
+}
+
+// Rows `row` to `row + N` of an identity's or a diagonal's matrix.
+template <u32 N>
+__device__ __forceinline__ Values<N> load_scales(Shape shape, const float* map, u32 row, bool once) {
+    return shape.kind == MapKind::Diagonal ? load_values<N>(map + shape.biases + row, once) : splat<N>(1.0f);
+}
 
 // Adds the products of N rows of a dense map, which start at `column` in its first column, to `sum`.
 template <u32 N, bool ONCE>
@@ -89,8 +67,7 @@ __device__ __forceinline__ Values<N> apply_regular(const Operand& side, u32 rows
         return side.is_private ? add_dense<N, true>(bias, body, side.state, rows, shape.cols)
                                : add_dense<N, false>(bias, body, side.state, rows, shape.cols);
     }
-    const Values<N> scale = shape.kind == MapKind::Diagonal ? load_values<N>(body, false) : splat<N>(1.0f);
-    return multiply_add(scale, load_values<N>(side.state + row, false), bias);
+    return multiply_add(load_scales<N>(shape, side.map, row, false), load_values<N>(side.state + row, false), bias);
 }
 
 // One row of A x + b, for a map of any kind.

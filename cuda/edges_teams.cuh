@@ -7,28 +7,15 @@
 
 #include "edges_maps.cuh"
 
-struct TeamPass {
-    EdgePass op;
-    // A team has 2^team_bits threads.
-    u32 team_bits;
-};
-
-// Where an edge's states and shared maps are.
+// Where an edge's states and maps are. In a mixed group the places are the edge's slot.
 struct alignas(16) Record {
     u32 ends[2];
     u32 places[2];
 };
 
-// One edge, as one lane of its team sees it.
-struct Share {
-    u32 edge;
-    Record record;
-};
-
-__device__ __forceinline__ Operand uniform_operand(const EdgePass& op, const Share& share, u32 which) {
+__device__ __forceinline__ Operand uniform_operand(const EdgePass& op, const Record& edge, u32 which) {
     const Side& side = op.group.sides[which];
-    const u64 start = side.places ? u64(share.record.places[which]) * PLACE_WORDS : share.edge * side.words;
-    return {side.shape, side.maps + start, op.states + share.record.ends[which], !side.places};
+    return {side.shape, map_at(side, edge.places[which]), op.states + edge.ends[which], !side.places};
 }
 
 // Each of the next four adds one lane's part of the squared norms of EDGES edges to `sums`.
@@ -38,14 +25,14 @@ template <u32 N>
 struct Plain {
     static constexpr u32 EDGES = 4;
 
-    static __device__ __forceinline__ void add(const EdgePass& op, const Share* shares, u32 lane, u32 lanes,
+    static __device__ __forceinline__ void add(const EdgePass& op, const Record* edges, u32 lane, u32 lanes,
                                                float* sums) {
 #pragma unroll 1
         for (u32 row = lane * N; row < op.group.rows; row += lanes * N) {
             Values<N> x[2 * EDGES];
 #pragma unroll
             for (u32 i = 0; i < 2 * EDGES; i++) {
-                x[i] = load_values<N>(op.states + row + shares[i / 2].record.ends[i % 2], false);
+                x[i] = load_values<N>(op.states + row + edges[i / 2].ends[i % 2], false);
             }
 #pragma unroll
             for (u32 e = 0; e < EDGES; e++) sums[e] = add_squares(sums[e], x[2 * e], x[2 * e + 1]);
@@ -59,18 +46,17 @@ struct Scaled {
     static constexpr u32 EDGES = 2;
 
     template <bool ONCE>
-    static __device__ __forceinline__ void add_rows(const EdgePass& op, const Share* shares, u32 row, float* sums) {
+    static __device__ __forceinline__ void add_rows(const EdgePass& op, const Record* edges, u32 row, float* sums) {
         Values<N> x[2 * EDGES], scale[2 * EDGES];
 #pragma unroll
         for (u32 i = 0; i < 2 * EDGES; i++) {
-            const Operand side = uniform_operand(op, shares[i / 2], i % 2);
-            const bool diagonal = side.shape.kind == MapKind::Diagonal;
+            const Operand side = uniform_operand(op, edges[i / 2], i % 2);
             x[i] = load_values<N>(side.state + row, false);
-            scale[i] = diagonal ? load_values<N>(side.map + side.shape.biases + row, ONCE) : splat<N>(1.0f);
+            scale[i] = load_scales<N>(side.shape, side.map, row, ONCE);
         }
 #pragma unroll
         for (u32 i = 0; i < 2 * EDGES; i++) {
-            const Operand side = uniform_operand(op, shares[i / 2], i % 2);
+            const Operand side = uniform_operand(op, edges[i / 2], i % 2);
             const Values<N> bias = side.shape.biases ? load_values<N>(side.map + row, ONCE) : splat<N>(0.0f);
             x[i] = multiply_add(scale[i], x[i], bias);
         }
@@ -78,14 +64,14 @@ struct Scaled {
         for (u32 e = 0; e < EDGES; e++) sums[e] = add_squares(sums[e], x[2 * e], x[2 * e + 1]);
     }
 
-    static __device__ __forceinline__ void add(const EdgePass& op, const Share* shares, u32 lane, u32 lanes,
+    static __device__ __forceinline__ void add(const EdgePass& op, const Record* edges, u32 lane, u32 lanes,
                                                float* sums) {
 #pragma unroll 1
         for (u32 row = lane * N; row < op.group.rows; row += lanes * N) {
             if (op.group.sides[0].places || op.group.sides[1].places) {
-                add_rows<false>(op, shares, row, sums);
+                add_rows<false>(op, edges, row, sums);
             } else {
-                add_rows<true>(op, shares, row, sums);
+                add_rows<true>(op, edges, row, sums);
             }
         }
     }
@@ -96,10 +82,10 @@ template <u32 N>
 struct Products {
     static constexpr u32 EDGES = 1;
 
-    static __device__ __forceinline__ void add(const EdgePass& op, const Share* shares, u32 lane, u32 lanes,
+    static __device__ __forceinline__ void add(const EdgePass& op, const Record* edges, u32 lane, u32 lanes,
                                                float* sums) {
         const u32 rows = op.group.rows;
-        const Operand source = uniform_operand(op, shares[0], 0), target = uniform_operand(op, shares[0], 1);
+        const Operand source = uniform_operand(op, edges[0], 0), target = uniform_operand(op, edges[0], 1);
 #pragma unroll 1
         for (u32 row = lane * N; row < rows; row += lanes * N) {
             sums[0] = add_squares(sums[0], apply_regular<N>(source, rows, row), apply_regular<N>(target, rows, row));
@@ -111,15 +97,11 @@ struct Products {
 struct Described {
     static constexpr u32 EDGES = 1;
 
-    static __device__ __forceinline__ void add(const EdgePass& op, const Share* shares, u32 lane, u32 lanes,
+    static __device__ __forceinline__ void add(const EdgePass& op, const Record* edges, u32 lane, u32 lanes,
                                                float* sums) {
-        const Descriptor edge = op.group.descriptors[shares[0].edge];
-        Operand sides[2];
-#pragma unroll
-        for (u32 which = 0; which < 2; which++) {
-            const float* map = op.group.sides[which].maps + u64(edge.places[which]) * PLACE_WORDS;
-            sides[which] = {which ? edge.target : edge.source, map, op.states + shares[0].record.ends[which], false};
-        }
+        const Descriptor edge = op.group.descriptors[edges[0].places[0]];
+        const Operand sides[2] = {described_operand(op.group, edge, 0, op.states + edges[0].ends[0]),
+                                  described_operand(op.group, edge, 1, op.states + edges[0].ends[1])};
 #pragma unroll 1
         for (u32 row = lane; row < edge.rows; row += lanes) {
             sums[0] = add_squares(sums[0], apply_any(sides[0], edge.rows, row), apply_any(sides[1], edge.rows, row));
@@ -128,20 +110,19 @@ struct Described {
 };
 
 template <class Squares>
-__device__ __forceinline__ void team_pass(const TeamPass& pass) {
+__device__ __forceinline__ void team_pass(const SquarePass& pass) {
     constexpr u32 EDGES = Squares::EDGES;
     __shared__ Record records[EDGE_THREADS];
     __shared__ float squares[EDGE_THREADS];
 
     const EdgePass& op = pass.op;
-    const Chunk chunk = own_chunk(op.group);
-    const Reporter reporter(op, chunk);
+    const Chunk chunk(op.group, blockIdx.x);
+    const Reporter reporter(op.group, chunk, op.energies);
     if (reporter.live) {
-        const u32 edge = chunk.start + threadIdx.x;
-        const uint2 ends = __ldcs(op.group.ends + edge);
-        const u32 *sources = op.group.sides[0].places, *targets = op.group.sides[1].places;
-        records[threadIdx.x] = {{ends.x, ends.y},
-                                {sources ? __ldcs(sources + edge) : 0u, targets ? __ldcs(targets + edge) : 0u}};
+        const u32 slot = pass.slot(chunk.start + threadIdx.x);
+        const uint2 ends = __ldcs(op.group.ends + slot);
+        const Side* sides = op.group.sides;
+        records[threadIdx.x] = {{ends.x, ends.y}, {place_of(sides[0], slot), place_of(sides[1], slot)}};
     }
     __syncthreads();
 
@@ -151,28 +132,23 @@ __device__ __forceinline__ void team_pass(const TeamPass& pass) {
     // Every thread goes round as often as any other, as the shuffles need whole warps.
 #pragma unroll 1
     for (u32 done = 0; done < chunk.count; done += (EDGE_THREADS >> pass.team_bits) * EDGES) {
-        const u32 slot = done + team * EDGES;
+        const u32 first = done + team * EDGES;
         float sums[EDGES] = {};
-        if (slot < chunk.count) {
-            Share shares[EDGES];
+        if (first < chunk.count) {
+            // Past the end, the last edge is computed again and dropped, so that no load needs a test.
+            Record edges[EDGES];
 #pragma unroll
-            for (u32 e = 0; e < EDGES; e++) {
-                // Past the end, the last edge is computed again and dropped, so that no load needs a test.
-                const u32 held = min(slot + e, chunk.count - 1);
-                shares[e] = {chunk.start + held, records[held]};
-            }
-            Squares::add(op, shares, lane, lanes, sums);
+            for (u32 e = 0; e < EDGES; e++) edges[e] = records[min(first + e, chunk.count - 1)];
+            Squares::add(op, edges, lane, lanes, sums);
         }
-#pragma unroll 1
-        for (u32 distance = lanes / 2; distance > 0; distance /= 2) {
-#pragma unroll
-            for (u32 e = 0; e < EDGES; e++) sums[e] += __shfl_xor_sync(FULL_WARP, sums[e], distance);
-        }
+        sum_over_lanes(sums, lanes);
 #pragma unroll
         for (u32 e = 0; e < EDGES; e++) {
-            if (lane == 0 && slot + e < chunk.count) squares[slot + e] = sums[e];
+            if (lane == 0 && first + e < chunk.count) squares[first + e] = sums[e];
         }
     }
     __syncthreads();
-    reporter.report(op, reporter.live ? squares[threadIdx.x] : 0.0f);
+    const float square = reporter.live ? squares[threadIdx.x] : 0.0f;
+    if (reporter.live && pass.squares) pass.squares[pass.slot(chunk.start + threadIdx.x)] = square;
+    reporter.report(op, square);
 }

@@ -14,7 +14,7 @@ CUDA = Path(__file__).resolve().parent.parent / "cuda"
 # `assemble` proves it: the assembler rejects an instruction that the declared version lacks.
 PTX_VERSION = "8.0"
 # Every module is built for the oldest architecture. These have a second build that uses newer instructions.
-EXTRA_ARCHITECTURES = {"screen": ["80"], "pairs_products": ["80"]}
+EXTRA_ARCHITECTURES = {"edges_staged": ["80"], "screen": ["80"], "pairs_products": ["80"]}
 
 
 def package_file(package: str, name: str) -> str:

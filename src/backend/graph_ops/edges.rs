@@ -17,6 +17,8 @@ pub const TINY_BUNDLE: usize = 32;
 pub const MAX_CHUNK: usize = 256;
 /// The weight of an edge that has been removed. Its ends and maps can still be read.
 pub const REMOVED_WEIGHT: f32 = -1.0;
+/// The words among which a [`Permute`] moves each.
+pub const WINDOW: usize = 4096;
 /// The most images in a [`Tile`].
 pub const TILE_IMAGES: usize = 128;
 
@@ -204,6 +206,19 @@ pub struct Report {
     /// As [`EdgePass::partials`]: by the chunk's number, not by its position in `chunks`.
     pub partials: Ptr,
     /// The number of `chunks`, or of the group's.
+    pub count: u32,
+}
+
+/// Reorders each [`WINDOW`] of `count` words, the last of which may be short, in place.
+///
+/// Energies that are written straight to scattered indices cost a read and a write of memory each. If a pass instead
+/// fills each window from its start, the writes meet in the cache, and this then puts them right.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Permute {
+    pub values: Ptr,
+    /// A u16 for each word: where in its window it goes. Those of one window are distinct. It starts a block.
+    pub places: Ptr,
     pub count: u32,
 }
 

@@ -1,4 +1,4 @@
-//! The operations on graphs. The CUDA kernels take these structs as they are: see `cuda/edges.cuh`.
+//! The operations on graphs. The CUDA kernels take these structs as they are: see `cuda/graph.cuh`.
 //!
 //! These hold for all of them:
 //!
@@ -29,6 +29,7 @@ pub enum GraphOp {
     EdgePass(EdgePass),
     Detail(Detail),
     Report(Report),
+    Permute(Permute),
     Product(Product),
     Gather(Gather),
     Pull(Pull),

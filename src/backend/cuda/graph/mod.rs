@@ -1,83 +1,92 @@
-//! Chooses and launches the kernels of `cuda/edges.cu`.
+//! The choice of kernel and grid for each operation on graphs.
+
+mod edges;
+mod lists;
+mod product;
+mod top;
+mod vectors;
+
+use std::ffi::CStr;
 
 use super::launch::{Grid, Launcher};
-use super::modules::{Module, module};
+use super::modules::Module;
 use super::queue::QueueSetup;
-use crate::backend::Ptr;
-use crate::backend::graph_ops::{self, EdgePass, GraphOp, Layout, MAX_CHUNK, MapKind, TINY_DIM};
-use crate::core::error::{Result, error};
+use crate::backend::graph_ops::{GraphOp, Vectors};
+use crate::core::error::Result;
 
-const EDGES: Module = module!("edges.sm75");
 const WARP: u32 = 32;
-const SUM_THREADS: usize = 1024;
 
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct TeamPass {
-    op: EdgePass,
-    /// Each edge is shared among `2^team_bits` threads.
-    team_bits: u32,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Sum {
-    values: Ptr,
-    count: usize,
-    total: Ptr,
-}
-
-pub fn modules(_setup: QueueSetup) -> Vec<Module> {
-    vec![EDGES]
+pub fn modules(setup: QueueSetup) -> Vec<Module> {
+    let of_edges = [edges::SQUARES, edges::TOTALS, edges::DETAIL, edges::staged_module(setup.kernels)];
+    [of_edges.as_slice(), &[lists::GATHER, lists::PULL, product::PRODUCT, top::TOP, vectors::VECTORS]].concat()
 }
 
 /// # Safety
 /// As for [`crate::backend::Queue::run`].
 pub unsafe fn run(launcher: &Launcher, op: &GraphOp) -> Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's promise, and each call's argument mirrors its kernel's.
     unsafe {
         match *op {
-            GraphOp::EdgePass(ref op) => pass(launcher, op),
-            GraphOp::Sum(graph_ops::Sum { values, count, wide, real }) => {
-                let mut totals = [wide, real].into_iter().filter(|&total| total != Ptr::NULL);
-                totals.try_for_each(|total| sum(launcher, values, count, total))
-            }
-            _ => Err(error!(Unsupported, "the cuda backend lacks this operation on graphs")),
+            GraphOp::EdgePass(op) => edges::pass(op).launch(launcher),
+            GraphOp::Detail(op) if op.writes == Vectors::None => edges::squares(op).launch(launcher),
+            GraphOp::Detail(op) => match edges::staged(launcher.kernels, op) {
+                Some(call) => call.launch(launcher),
+                None => edges::detail(op).launch(launcher),
+            },
+            GraphOp::Report(op) => edges::report(op).launch(launcher),
+            GraphOp::Permute(op) => edges::permute(op).launch(launcher),
+            GraphOp::Sum(op) => edges::sum(op).launch(launcher),
+            GraphOp::SumPieces(op) => edges::sum_pieces(op).launch(launcher),
+            GraphOp::Product(op) => product::product(op).launch(launcher),
+            GraphOp::Gather(op) => lists::gather(op).launch(launcher),
+            GraphOp::Pull(op) => lists::pull(op).launch(launcher),
+            GraphOp::Fold(op) => lists::fold(op).launch(launcher),
+            GraphOp::Scopes(op) => lists::scopes(launcher, op).launch(launcher),
+            GraphOp::Top(op) => top::run(launcher, op),
+            GraphOp::Attend(op) => vectors::striding(launcher, c"attend", op.count, op).launch(launcher),
+            GraphOp::Route(op) => vectors::striding(launcher, c"route", op.count, op).launch(launcher),
+            GraphOp::Splat(op) => vectors::striding(launcher, c"splat", op.count, op).launch(launcher),
+            GraphOp::Combine(op) => vectors::striding(launcher, c"combine", op.count, op).launch(launcher),
+            GraphOp::Invert(op) => vectors::striding(launcher, c"invert", op.count, op).launch(launcher),
+            GraphOp::Move(op) => vectors::move_spans(op).launch(launcher),
+            GraphOp::Dot(op) => vectors::dot(op).launch(launcher),
         }
     }
 }
 
-/// # Safety
-/// As for [`crate::backend::Queue::run`].
-unsafe fn pass(launcher: &Launcher, op: &EdgePass) -> Result<()> {
-    let group = &op.group;
-    let grid = Grid { blocks: group.chunks(), threads: MAX_CHUNK, shared: 0 };
-    if group.layout == Layout::Tiny {
-        let by_rows: [_; TINY_DIM] = [c"edges_tiny_1", c"edges_tiny_2", c"edges_tiny_3", c"edges_tiny_4"];
-        // SAFETY: these kernels take an `EdgePass` and a block a chunk; the caller vouches for the memory.
-        return unsafe { launcher.launch(EDGES, by_rows[group.rows as usize - 1], grid, op) };
-    }
-
-    let quads = group.layout == Layout::Quads;
-    let [by_ones, by_quads] = if group.layout == Layout::Mixed {
-        [c"edges_mixed"; 2]
-    } else if group.sides.iter().any(|side| side.shape.kind == MapKind::Dense) {
-        [c"edges_dense_1", c"edges_dense_4"]
-    } else if group.sides.iter().any(|side| side.words > 0) {
-        [c"edges_scaled_1", c"edges_scaled_4"]
-    } else {
-        [c"edges_plain_1", c"edges_plain_4"]
-    };
-    let (kernel, loads) = if quads { (by_quads, group.rows / 4) } else { (by_ones, group.rows) };
-    let params = TeamPass { op: *op, team_bits: loads.min(WARP).next_power_of_two().ilog2() };
-    // SAFETY: these kernels take a `TeamPass` and a block a chunk; the caller vouches for the memory.
-    unsafe { launcher.launch(EDGES, kernel, grid, &params) }
+/// One launch, whose kernel takes a `P`.
+struct Call<P> {
+    module: Module,
+    kernel: &'static CStr,
+    grid: Grid,
+    params: P,
 }
 
-/// # Safety
-/// As for [`crate::backend::Queue::run`].
-unsafe fn sum(launcher: &Launcher, values: Ptr, count: usize, total: Ptr) -> Result<()> {
-    let grid = Grid { blocks: 1, threads: SUM_THREADS, shared: 0 };
-    // SAFETY: the kernel takes a `Sum` and one block; the caller vouches for the memory.
-    unsafe { launcher.launch(EDGES, c"edges_sum", grid, &Sum { values, count, total }) }
+impl<P> Call<P> {
+    /// # Safety
+    /// As for [`Launcher::launch`].
+    unsafe fn launch(&self, launcher: &Launcher) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { launcher.launch(self.module, self.kernel, self.grid, &self.params) }
+    }
+}
+
+/// An operation whose items are each shared among `2^team_bits` threads.
+#[repr(C)]
+struct Teamed<Op> {
+    op: Op,
+    team_bits: u32,
+}
+
+/// For the least team that has a lane for each of `loads`, or else a warp.
+fn team_bits(loads: u32) -> u32 {
+    loads.min(WARP).next_power_of_two().ilog2()
+}
+
+fn blocks_of(threads: usize, blocks: usize) -> Grid {
+    Grid { blocks, threads, shared: 0 }
+}
+
+fn team_each(threads: usize, items: u32, team_bits: u32) -> Grid {
+    blocks_of(threads, ((items as usize) << team_bits).div_ceil(threads))
 }
