@@ -380,15 +380,21 @@
 #define SIMSHEAF_PRESET_LOW_MEMORY 2
 
 /**
- * Dot products within 1e-5 of |q| |x|, cosine and Pearson within 1e-5, and distances within 1e-4 of their value.
+ * Dot products within 1e-5 of |q| |x|, cosine and Pearson within 1e-5, and distances within 1e-4 of their value
+ * (angular, Hellinger and Jensen-Shannon: plus 1e-5).
  */
 #define SIMSHEAF_PRECISION_FULL 0
 
 /**
- * Values are scaled and rounded to f16 before they are multiplied, which is faster on a GPU. Dot products are within
- * 4e-3 of |q| |x|, cosine and Pearson within 4e-3, and l2 and sql2 within 2e-2 of their value. No other metric has it.
+ * Matrix products take their values scaled and rounded to f16, which is faster on a GPU. Dot products are within 4e-3
+ * of |q| |x|, cosine and Pearson within 4e-3, and l2 and sql2 within 2e-2 of their value. No other metric has it.
  */
 #define SIMSHEAF_PRECISION_HALF 1
+
+/**
+ * As a call's `precision`: the accelerator's, if the metric has that, and otherwise FULL.
+ */
+#define SIMSHEAF_PRECISION_AUTO 4294967295
 
 /**
  * One device of one backend. Buffers, indexes and graphs are made on it and keep it alive.
@@ -1075,6 +1081,28 @@ typedef struct simsheaf_search_options {
  * Receives one log line, valid during the call. It may run on any thread, on several at once, and never under a lock.
  */
 typedef void (*simsheaf_log_callback)(uint32_t level, const char *message, void *user_data);
+
+/**
+ * How one matrix of scores is computed.
+ */
+typedef struct simsheaf_similarity_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * Minkowski's exponent: 1 to 1024, or infinity. Default 2, which any other metric must keep.
+   */
+  double exponent;
+  /**
+   * A `SIMSHEAF_PRECISION_*`. Default AUTO.
+   */
+  uint32_t precision;
+  /**
+   * Zero.
+   */
+  uint32_t reserved;
+} simsheaf_similarity_options;
 
 /**
  * A job. It runs on a thread pinned to `member`, under no lock, and may call any function of the library.
@@ -1841,6 +1869,30 @@ simsheaf_status simsheaf_semaphore_get_available(const struct simsheaf_semaphore
  * Reads the number of requests that are waiting for permits.
  */
 simsheaf_status simsheaf_semaphore_get_waiting(const struct simsheaf_semaphore *semaphore, uint64_t *waiting);
+
+/**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_similarity_options_init(struct simsheaf_similarity_options *options, uint64_t size);
+
+/**
+ * Writes to `scores` (f32, nq x n) the score of each of `queries` (nq x dim) against each of `rows` (n x dim), in
+ * `metric` (a `SIMSHEAF_METRIC_*`). `options` may be NULL.
+ *
+ * Each side is F32, F16, BF16, I8, U8, F64 (which is rounded to f32) or, for hamming and jaccard, BITS. They may be the
+ * same array, and either may have no rows. Arrays on the host may be larger than the device's memory.
+ *
+ * Scores are as close to exact as the precision says, so their last bits may differ between backends and shapes.
+ * Equal vectors are at a distance of exactly 0. A vector with NaN, an infinity or a value outside the metric's domain
+ * scores NaN against every other. A call that times out, or whose device fails, may have written some of the scores.
+ */
+simsheaf_status simsheaf_similarity(struct simsheaf_accelerator *accelerator,
+                                    const struct simsheaf_array *queries,
+                                    const struct simsheaf_array *rows,
+                                    uint32_t metric,
+                                    const struct simsheaf_similarity_options *options,
+                                    const struct simsheaf_array *scores,
+                                    const struct simsheaf_launch *launch);
 
 /**
  * The message of the calling thread's latest failure, or "" if it has had none. Never NULL.

@@ -45,7 +45,7 @@ pub struct Pairs {
     pub dim: u32,
     /// Minkowski's exponent.
     pub power: f64,
-    /// Whether values are scaled and rounded to f16 before they are multiplied. Only where [`has_half`] says so.
+    /// Whether a matrix product is to take its values scaled and rounded to f16. Only where [`has_half`] says so.
     pub half: bool,
 }
 

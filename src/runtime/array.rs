@@ -123,6 +123,13 @@ impl Array {
         Self { offset: self.offset + start * layout.stride, layout, ..self.clone() }
     }
 
+    /// `count` columns from `start`, of any type but bits.
+    pub fn columns(&self, start: usize, count: usize) -> Self {
+        assert!(start + count <= self.cols && self.dtype != Dtype::Bits);
+        let layout = Layout { width: self.dtype.row_bytes(count), ..self.layout };
+        Self { offset: self.offset + self.dtype.row_bytes(start), layout, cols: count, ..self.clone() }
+    }
+
     pub fn expect_dtype(&self, allowed: &[Dtype]) -> Result<()> {
         if allowed.contains(&self.dtype) {
             return Ok(());

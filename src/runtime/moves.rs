@@ -194,12 +194,23 @@ impl Work<'_> {
         if bytes == 0 { Ok(()) } else { unsafe { self.run(Op::Copy(copy)) } }
     }
 
+    /// The array's place and its stride in bytes, if kernels can reach it and each of its rows is aligned.
+    pub fn strided(&mut self, array: &Array) -> Result<Option<(Ptr, usize)>> {
+        let Layout { width, stride, .. } = array.layout;
+        let (stride, align) = (if array.layout.is_packed() { width } else { stride }, array.dtype().bytes());
+        let aligned = |ptr: &Ptr| (ptr.0 as usize | stride).is_multiple_of(align);
+        Ok(self.reachable(array)?.filter(aligned).map(|ptr| (ptr, stride)))
+    }
+
     fn in_place(&mut self, array: &Array, align: usize) -> Result<Option<Ptr>> {
+        Ok(self.reachable(array)?.filter(|ptr| array.layout.is_packed() && ptr.0.is_multiple_of(align as u64)))
+    }
+
+    fn reachable(&mut self, array: &Array) -> Result<Option<Ptr>> {
         Ok(match self.reach(array)? {
             Reach::Device(ptr) => Some(ptr),
             Reach::Host(address) => self.accelerator.info().host_memory.then_some(Ptr(address as u64)),
-        }
-        .filter(|ptr| array.layout.is_packed() && ptr.0.is_multiple_of(align as u64)))
+        })
     }
 
     fn reach(&mut self, array: &Array) -> Result<Reach> {

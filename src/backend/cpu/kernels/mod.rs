@@ -8,10 +8,12 @@ mod avx512;
 mod blocked;
 mod canonical;
 mod doubles;
+mod floats;
 mod portable;
 mod probe;
 
 pub use self::doubles::{Doubles, WIDTH, WithDoubles};
+pub use self::floats::{Floats, WithFloats};
 pub use self::probe::Probe;
 use crate::core::error::{Result, ensure, error};
 
@@ -136,6 +138,26 @@ impl Kernels {
                     || work.run::<doubles::Avx>(),
                 ),
                 Set::Portable => work.run::<doubles::Baseline>(),
+            }
+        }
+    }
+
+    /// Runs `work` with this set's widest f32, compiled for its instructions.
+    pub fn with_floats(self, work: impl WithFloats) {
+        // SAFETY: the set was detected.
+        unsafe {
+            match self.set {
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx512 => avx512::vectorised(
+                    #[inline(always)]
+                    || work.run::<floats::x86::Avx512>(),
+                ),
+                #[cfg(target_arch = "x86_64")]
+                Set::Avx2 => avx2::vectorised(
+                    #[inline(always)]
+                    || work.run::<floats::x86::Avx2>(),
+                ),
+                Set::Portable => work.run::<floats::Portable>(),
             }
         }
     }

@@ -1,3 +1,9 @@
 //! Cases for all pairs.
 
-pub const FILES: &[&[super::Case]] = &[];
+mod answers;
+mod arguments;
+mod call;
+mod hard;
+mod resources;
+
+pub const FILES: &[&[super::Case]] = &[answers::CASES, hard::CASES, arguments::CASES, resources::CASES];
