@@ -104,7 +104,7 @@ pub struct Pull {
     pub states: Ptr,
     /// Null, or an f32 for each slot, where the source's incidence writes the square that [`super::EdgePass`] would
     /// compute, bit for bit, at weight 0 too. Only with [`Mode::Gradient`], for a quads group of at most
-    /// [`PULL_SQUARE_ROWS`] rows.
+    /// [`PULL_SQUARE_ROWS`] rows. A backend may instead read `ends` after all, and write every slot's.
     pub squares: Ptr,
     /// A typical number of entries in a run, to size the work by.
     pub length: u32,

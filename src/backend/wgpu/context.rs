@@ -26,6 +26,8 @@ pub struct Context {
     pub queue: wgpu::Queue,
     pub device: wgpu::Device,
     pub native: bool,
+    /// Whether it is Mesa's software adapter, which silently ends an invocation's loops after 65,535 iterations.
+    pub ends_loops: bool,
     ordinal: u32,
     lost: Arc<OnceCell<Error>>,
 }
@@ -71,7 +73,8 @@ impl Context {
             report.get_or_init(|| error!(DeviceLost, "the device was lost ({cause}): create a new accelerator"));
         });
         let (blocks, pipelines, idle) = Default::default();
-        Ok(Self { blocks, pipelines, idle, queue, device, native, ordinal, lost })
+        let ends_loops = adapter.get_info().driver == "llvmpipe";
+        Ok(Self { blocks, pipelines, idle, queue, device, native, ends_loops, ordinal, lost })
     }
 
     pub fn alive(&self) -> Result<()> {

@@ -52,7 +52,7 @@ impl Device for WgpuDevice {
     }
 
     fn load_kernels(&self) -> Result<()> {
-        let families = [bytes::kernels(), search::kernels(), pairs::kernels(), graph::kernels()];
+        let families = [bytes::kernels(), search::kernels(), pairs::kernels(), graph::kernels(&self.context)];
         families.into_iter().flatten().try_for_each(|kernel| self.context.pipeline(&kernel, 0).map(drop))
     }
 
