@@ -168,8 +168,6 @@ inline void prepare_query(const Prepare &op, Values values, u32 query) {
     if (op.fresh && query == 0) batch.overflowed[0] = 0;
 }
 
-inline const float *query_at(const Batch &batch, u32 query) { return batch.queries + u64(query) * batch.format.dim; }
-
 extern "C" __global__ void prepare_plain(Prepare op) {
     if (warp_index() < op.batch.count) prepare_query(op, Plain{query_at(op.batch, warp_index())}, warp_index());
 }

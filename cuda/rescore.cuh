@@ -1,6 +1,6 @@
-// The kernels that score rows exactly, for a module that has first defined `exact_merit`: rescoring the screen's
-// candidates, and scanning for the queries that had too many. A block takes a query, or one slice of the rows for a
-// query. Scoring is limited by reading the rows, and the rest by the latency of barriers.
+// The kernels that score rows exactly, for a module that has first defined `Scorer`: rescoring the screen's candidates,
+// and scanning for the queries that had too many. A block takes a query, or one slice of the rows for a query. Scoring
+// is limited by reading the rows, and the rest by the latency of barriers.
 #pragma once
 #include "best.cuh"
 #include "bound.cuh"
@@ -8,15 +8,13 @@
 // Scores `count` rows, `row_at(i)` being a row of the segment, and offers them to the list.
 template <class RowAt>
 inline void score_rows(const Batch &batch, const Segment &segment, u32 query, BestList &best, u32 count, RowAt row_at) {
-    const u32 dim = batch.format.dim;
-    const float *values = batch.queries + u64(query) * dim;
-    const Prepared prepared = batch.states[query].prepared;
+    const Scorer scorer(batch, query);
     for (u32 start = 0; start < count; start += BEST_SPARE)
         best.admit([&](auto offer) {
             const u32 end = min(count, start + BEST_SPARE), place = threadIdx.x % 32 / ROW_THREADS;
             for (u32 i = start + threadIdx.x / ROW_THREADS; i - place < end; i += blockDim.x / ROW_THREADS) {
                 const u32 row = row_at(min(i, end - 1));
-                const float merit = exact_merit(batch.format, values, prepared, segment.rows, row);
+                const float merit = scorer.merit(batch.format, segment.rows, row);
                 if (i < end && threadIdx.x % ROW_THREADS == 0) offer(pack_key(merit, segment.first_row + row));
             }
         });
@@ -48,7 +46,7 @@ inline void score_candidates(const Rescore &op, BestList &best, Key *candidates,
     }
 }
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2) rescore(Rescore op) {
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, Scorer::RESIDENT_THREADS / MAX_THREADS) rescore(Rescore op) {
     const Batch &batch = op.batch;
     const u32 query = blockIdx.x;
     QueryState &stored = batch.states[query];
@@ -102,7 +100,7 @@ struct Slices {
     u32 first_row(u32 slice) const { return u64(op.segment.count) * slice / per_query; }
 };
 
-extern "C" __global__ void __launch_bounds__(256, 4) scan_slices(Scan op) {
+extern "C" __global__ void __launch_bounds__(256, Scorer::RESIDENT_THREADS / 256) scan_slices(Scan op) {
     const Slices slices(op);
     for (u32 item = blockIdx.x; item < slices.queries * slices.per_query; item += gridDim.x) {
         const u32 place = item % slices.queries, slice = item / slices.queries, query = slices.query(place);

@@ -51,17 +51,27 @@ inline double2 sum_terms(Format format, const float *query, const void *rows, u3
     return {fold_lanes(lanes.sums), METRIC == Metric::Cosine ? fold_lanes(lanes.squares) : 0};
 }
 
-// The score, negated for a distance. Whole warps call it, each eight threads with the same row.
-inline float exact_merit(Format format, const float *query, const Prepared &prepared, const void *rows, u32 row) {
-    double score;
-    if (format.metric == Metric::Cosine) {
-        const double2 sums = sum_terms<Metric::Cosine>(format, query, rows, row);
-        score = cosine_of(sums.x, __dmul_rn(prepared.square, sums.y));
-    } else if (format.metric == Metric::Dot) {
-        score = sum_terms<Metric::Dot>(format, query, rows, row).x;
-    } else {
-        score = sum_terms<Metric::SqL2>(format, query, rows, row).x;
-        if (format.metric == Metric::L2) score = __dsqrt_rn(score);
+// One query's means of scoring rows.
+struct Scorer {
+    // How many threads a multiprocessor should have registers for.
+    static constexpr u32 RESIDENT_THREADS = 1024;
+    const float *query;
+    double square;
+
+    Scorer(const Batch &batch, u32 number) : query(query_at(batch, number)), square(batch.states[number].prepared.square) {}
+
+    // The score, negated for a distance. Whole warps call it, each eight threads with the same row.
+    float merit(Format format, const void *rows, u32 row) const {
+        double score;
+        if (format.metric == Metric::Cosine) {
+            const double2 sums = sum_terms<Metric::Cosine>(format, query, rows, row);
+            score = cosine_of(sums.x, __dmul_rn(square, sums.y));
+        } else if (format.metric == Metric::Dot) {
+            score = sum_terms<Metric::Dot>(format, query, rows, row).x;
+        } else {
+            score = sum_terms<Metric::SqL2>(format, query, rows, row).x;
+            if (format.metric == Metric::L2) score = __dsqrt_rn(score);
+        }
+        return merit_of(format.metric, score);
     }
-    return merit_of(format.metric, score);
-}
+};

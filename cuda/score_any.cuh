@@ -1,6 +1,7 @@
 // The canonical score of src/core/metric/score.rs, bit for bit, for any metric and type.
 // One loop serves every pass over a row, and looks up the term and the type as it goes, which keeps the code small.
 #pragma once
+#include "bits.cuh"
 #include "elementary.cuh"
 #include "lanes.cuh"
 
@@ -16,7 +17,7 @@ __noinline__ double divergence(double first, double second) {
     return (p * logarithm(p / mean) + q * logarithm(q / mean)).value;
 }
 
-// What a pass adds up: the row's own values, Minkowski's largest difference, or the metric's terms.
+// What a pass adds up: the row's own values or their squares, Minkowski's largest difference, or the metric's terms.
 enum class Pass : u32 { Total, Peak, Squares, Terms };
 
 struct Pair {
@@ -76,21 +77,54 @@ struct Pair {
     }
 };
 
-// The score, negated for a distance. Whole warps call it, each eight threads with the same row.
-inline float exact_merit(Format format, const float *query, const Prepared &prepared, const void *rows, u32 row) {
-    const Metric metric = format.metric;
-    const AnyVector values = any_row(format.stored, rows, row, format.dim);
-    Pair pair{metric, prepared, as_it_is(), format.power, 0};
-    Pass pass = metric == Metric::Pearson || takes_distributions(metric) ? Pass::Total
-                : metric == Metric::Minkowski                            ? Pass::Peak
-                : metric == Metric::Angular                              ? Pass::Squares
-                                                                         : Pass::Terms;
-#pragma unroll 1
-    for (;; pass = Pass::Terms) {
-        const double2 sums = pair.sums(pass, query, values, format.dim);
-        if (pass == Pass::Terms) return merit_of(metric, pair.finish(sums, format.dim).value);
-        if (pass == Pass::Total) pair.row.take_total(metric, sums.x, format.dim);
-        if (pass == Pass::Squares) pair.row.take_square(sums.x);
-        pair.peak = sums.x;
+// As in score.cuh.
+struct Scorer {
+    static constexpr u32 RESIDENT_THREADS = 512;
+    const float *query;
+    const u8 *query_bits;
+    Prepared prepared;
+
+    Scorer(const Batch &batch, u32 number)
+        : query(query_at(batch, number)), query_bits(any_row(Stored::Bits, batch.codes, number, batch.format.dim).bytes),
+          prepared(batch.states[number].prepared) {}
+
+    float merit(Format format, const void *rows, u32 row) const {
+        const AnyVector values = any_row(format.stored, rows, row, format.dim);
+        return format.stored == Stored::Bits ? of_bits(format, values.bytes) : of_numbers(format, values);
     }
-}
+
+    float of_bits(Format format, const u8 *row) const {
+        const u32 width = row_bytes(Stored::Bits, format.dim);
+        u32 differing = 0, ones = 0;
+#pragma unroll 1
+        for (u32 offset = threadIdx.x % ROW_THREADS * 16; offset < width; offset += ROW_THREADS * 16) {
+            const uint4 q = load_sixteen(query_bits, offset, width), x = load_sixteen(row, offset, width);
+            differing += differing_in(q, x), ones += ones_in(q) + ones_in(x);
+        }
+        for (u32 step = ROW_THREADS / 2; step > 0; step /= 2)
+            differing += __shfl_xor_sync(FULL_WARP, differing, step), ones += __shfl_xor_sync(FULL_WARP, ones, step);
+        return merit_of_bits(differing, places_of(format.metric, format.dim, differing, ones));
+    }
+
+    float of_numbers(Format format, AnyVector values) const {
+        // The loop waits for each of its loads, so the row is sent for first.
+        const u32 fetched = min(format.dim * value_bytes(format.stored), 8192u);
+#pragma unroll 1
+        for (u32 offset = threadIdx.x % ROW_THREADS * 64; offset < fetched; offset += ROW_THREADS * 64)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(values.bytes + offset));
+        const Metric metric = format.metric;
+        Pair pair{metric, prepared, as_it_is(), format.power, 0};
+        Pass pass = metric == Metric::Pearson || takes_distributions(metric) ? Pass::Total
+                    : metric == Metric::Minkowski                            ? Pass::Peak
+                    : metric == Metric::Angular                              ? Pass::Squares
+                                                                             : Pass::Terms;
+#pragma unroll 1
+        for (;; pass = Pass::Terms) {
+            const double2 sums = pair.sums(pass, query, values, format.dim);
+            if (pass == Pass::Terms) return merit_of(metric, pair.finish(sums, format.dim).value);
+            if (pass == Pass::Total) pair.row.take_total(metric, sums.x, format.dim);
+            if (pass == Pass::Squares) pair.row.take_square(sums.x);
+            pair.peak = sums.x;
+        }
+    }
+};

@@ -64,6 +64,8 @@ static_assert(sizeof(Rescore) == 152 && sizeof(Scan) == 152 && sizeof(Select) ==
 
 inline float infinity() { return __int_as_float(0x7f800000); }
 
+inline const float *query_at(const Batch &batch, u32 query) { return batch.queries + u64(query) * batch.format.dim; }
+
 inline Key pack_key(float merit, u32 row) {
     const u32 bits = __float_as_uint(merit);
     return u64(bits >> 31 ? ~bits : bits | 0x80000000u) << 32 | ~row;

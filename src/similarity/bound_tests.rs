@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRng, TestRunner};
 
-use super::plan::{Plan, Problem, tile_step};
+use super::plan::{Method, Plan, Problem, tile_step};
 use super::search::batch_scratch;
 use super::{Index, IndexOptions};
 use crate::backend::Backend;
@@ -102,7 +102,8 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
         slots: 1,
         rows: case.rows,
         largest_segment: case.rows,
-        may_screen: true,
+        arriving_bytes: 0,
+ method: Method::Codes,
     };
     let plan = Plan::new(&problem, shape, usize::MAX, usize::MAX, usize::MAX);
     let tiles = case.rows.div_ceil(TILE_ROWS);

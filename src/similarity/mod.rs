@@ -4,8 +4,10 @@ mod centre;
 mod index;
 mod intake;
 mod plan;
+mod quick;
 mod search;
 mod segment;
+mod stages;
 
 #[cfg(test)]
 mod bound_tests;

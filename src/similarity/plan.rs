@@ -14,7 +14,21 @@ const LEAST_CANDIDATES: usize = 8192;
 /// Keys that a batch gets even if it needs fewer, so that an exact scan for a few queries can spread over the device.
 const SHARED_CANDIDATES: usize = 1 << 20;
 
+/// How the rows worth scoring exactly are found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// They all are.
+    Scan,
+    /// By the bound on products of int8 codes.
+    Codes,
+    /// By counting bits.
+    Bits,
+    /// By scores in f32.
+    Sift,
+}
+
 /// The sizes of one search.
+#[derive(Clone, Copy)]
 pub struct Problem {
     pub format: Format,
     pub queries: usize,
@@ -22,11 +36,14 @@ pub struct Problem {
     pub slots: usize,
     pub rows: usize,
     pub largest_segment: usize,
-    pub may_screen: bool,
+    /// The size of a query before it is converted to f32, or 0 if it need not be.
+    pub arriving_bytes: usize,
+    /// Taken unless a scan is as good.
+    pub method: Method,
 }
 
 pub struct Plan {
-    pub screened: bool,
+    pub method: Method,
     pub slots: usize,
     /// The slots that there are rows for.
     pub k: usize,
@@ -49,9 +66,11 @@ impl Plan {
 
         let query_code_bytes =
             queries.min(shape.query_align).next_multiple_of(shape.query_align) * format.code_dim as usize;
-        let screened = problem.may_screen && rows > (4 * k).max(TILE_ROWS) && query_code_bytes <= max_block;
-        let expected = (growth * (k + 8)) as f64 * survivors_per_winner(format, shape);
-        let wanted = if screened { (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES) } else { 0 };
+        let has_codes = problem.method == Method::Codes;
+        let repays = rows > (4 * k).max(TILE_ROWS) && (!has_codes || query_code_bytes <= max_block);
+        let method = if repays { problem.method } else { Method::Scan };
+        let expected = (growth * (k + 8)) as f64 * if has_codes { survivors_per_winner(format, shape) } else { 1.0 };
+        let wanted = if method != Method::Scan { (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES) } else { 0 };
         let shared = (SHARED_CANDIDATES / queries).min(8 * largest_segment);
         let candidate_room = (wanted.min(largest_segment).max(shared))
             .min(budget.min(max_block) / 2 / size_of::<Key>())
@@ -62,6 +81,7 @@ impl Plan {
             candidate_room * size_of::<Key>(),
             best_room * size_of::<Key>(),
             format.dim as usize * size_of::<f32>(),
+            problem.arriving_bytes,
             slots.saturating_mul(size_of::<i64>()),
             slots.saturating_mul(size_of::<f32>()),
             format.code_dim as usize + size_of::<QueryState>() + size_of::<QueryTerms>(),
@@ -77,12 +97,13 @@ impl Plan {
             fitting
         };
         let first_tiles = first_rows.min(candidate_room).div_ceil(TILE_ROWS);
-        Self { screened, slots, k, batch, candidate_room, best_room, first_tiles, growth }
+        Self { method, slots, k, batch, candidate_room, best_room, first_tiles, growth }
     }
 
-    /// Ranges that cover `0..tiles`, each end a fixed multiple of the one before.
-    pub fn stages(&self, tiles: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let first = self.first_tiles.min(tiles);
+    /// Ranges that cover `0..tiles`, each end a fixed multiple of the one before. The first fits in the candidates' room,
+    /// and is no larger than it takes to find a threshold if it is `opening`.
+    pub fn stages(&self, tiles: usize, opening: bool) -> impl Iterator<Item = Range<usize>> + use<> {
+        let first = if opening { self.first_tiles } else { self.candidate_room / TILE_ROWS }.min(tiles);
         let span = tiles as f64 / first as f64;
         let later = span.log(self.growth as f64).ceil() as usize;
         let end = move |stage: usize| {

@@ -1,20 +1,23 @@
-//! One search: screen in growing stages, rescore what survives, scan for the queries that overflowed, and sort.
+//! One search: its outputs, its scratch, and its batches of queries.
 
 use std::sync::Arc;
 
-use super::plan::{Plan, Problem, tile_step};
+use super::plan::{Method, Plan, Problem};
+use super::quick::QuickScores;
 use super::segment::{Segment, Storage};
-use crate::backend::Ptr;
-use crate::backend::search_ops::{
-    self, Batch, Format, Prepare, QueryState, Rescore, Scan, Screen, SearchOp, Select, TILE_ROWS,
-};
+use super::stages::find_best;
+use crate::backend::{Ptr, pair_ops};
+use crate::backend::search_ops::{self, Batch, Format, QueryState, SearchOp, Select};
 use crate::backend::value_ops::{Convert, ValueOp};
-use crate::core::bound::{QueryFrame, QueryTerms};
+use crate::core::bound::QueryTerms;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure, error};
 use crate::core::key::Key;
 use crate::core::stored::Stored;
-use crate::runtime::{self, Accelerator, Activity, Array, Launch, Work, check_disjoint};
+use crate::runtime::{Accelerator, Activity, Array, Launch, Screen, Work, check_disjoint};
+
+/// These have no kernel for all pairs.
+const PENDING: &[crate::backend::Backend] = &[crate::backend::Backend::Cpu, crate::backend::Backend::Cuda];
 
 pub struct Search {
     pub queries: Array,
@@ -48,28 +51,37 @@ impl Search {
         launch: &Launch,
     ) -> Result<()> {
         let (queries, slots, format) = (self.queries.rows(), self.slots()?, storage.format);
+        let dtype = self.queries.dtype();
         let problem = Problem {
             format,
             queries,
             slots,
             rows: segments.last().map_or(0, Segment::end_row),
             largest_segment: segments.iter().map(Segment::count).max().unwrap_or(0),
-            may_screen: storage.screen == runtime::Screen::Int8 && !self.exact_scan,
+            arriving_bytes: if dtype == Dtype::F32 { 0 } else { dtype.row_bytes(format.dim as usize) },
+            method: match storage.screen {
+                _ if self.exact_scan => Method::Scan,
+                Screen::None => Method::Scan,
+                Screen::Int8 => Method::Codes,
+                Screen::Direct if accelerator.info().backend == crate::backend::Backend::Wgpu => Method::Scan,
+                Screen::Direct if format.stored == Stored::Bits => Method::Bits,
+                Screen::Direct if PENDING.contains(&accelerator.info().backend) => Method::Scan,
+                Screen::Direct => Method::Sift,
+            },
         };
-        let (shape, settings) = (accelerator.device().search_shape(), accelerator.settings());
         let views: Vec<_> = segments.iter().map(Segment::view).collect();
         launch.submit(accelerator, Activity::Compute, |work| {
             if queries == 0 || slots == 0 {
                 return Ok(());
             }
             work.keep(segments);
-            let budget = shape.scratch_bytes.min(work.headroom() / 2);
-            let plan = Plan::new(&problem, shape, budget, settings.max_buffer_bytes, settings.batch_queries);
-            let scratch = batch_scratch(work, &plan, format, shape.query_align)?;
+            let (plan, quick) = plan(accelerator, problem, work.headroom());
+            let scratch = batch_scratch(work, &plan, format, accelerator.device().search_shape().query_align)?;
+            let quick = quick.map(|quick| quick.allocate(work)).transpose()?;
             (0..queries).step_by(plan.batch).try_for_each(|start| {
                 let batch = Batch { count: plan.batch.min(queries - start) as u32, ..scratch };
                 // SAFETY: the scratch was sized by the plan, and the work keeps the segments.
-                work.scope(|work| unsafe { self.run_batch(work, &plan, batch, start, &views) })
+                work.scope(|work| unsafe { self.run_batch(work, &plan, quick.as_ref(), batch, start, &views) })
             })
         })
     }
@@ -82,6 +94,7 @@ impl Search {
         &self,
         work: &mut Work,
         plan: &Plan,
+        quick: Option<&QuickScores>,
         mut batch: Batch,
         start: usize,
         segments: &[search_ops::Segment],
@@ -102,24 +115,41 @@ impl Search {
         let [scores, ids] = outputs.each_ref().map(|output| output.as_ref().map_or(Ptr::NULL, |output| output.ptr));
         // SAFETY: the caller's promise, and the work has placed the outputs.
         unsafe {
-            find_best(work, plan, batch, segments)?;
+            find_best(work, plan, quick, batch, segments)?;
             work.run(SearchOp::Select(Select { batch, scores, ids, slots: plan.slots }))?;
         }
         outputs.into_iter().flatten().try_for_each(|output| work.deliver(output))
     }
 }
 
+/// Shares the scratch between a batch and, if it sifts, the quick scores. Where those do not fit it scans.
+fn plan(accelerator: &Accelerator, problem: Problem, headroom: usize) -> (Plan, Option<QuickScores>) {
+    let (device, settings) = (accelerator.device(), accelerator.settings());
+    let (shape, max_block) = (device.search_shape(), settings.max_buffer_bytes);
+    let budget = shape.scratch_bytes.min(headroom / 2);
+    if problem.method != Method::Sift {
+        return (Plan::new(&problem, shape, budget, max_block, settings.batch_queries), None);
+    }
+    let sifting = Plan::new(&problem, shape, budget / 2, max_block, settings.batch_queries.min(pair_ops::MAX_QUERIES));
+    let quick = QuickScores::plan(device, problem.format, sifting.batch, problem.largest_segment, max_block.min(budget / 4));
+    if sifting.method == Method::Sift && quick.is_some() {
+        return (sifting, quick);
+    }
+    plan(accelerator, Problem { method: Method::Scan, ..problem }, headroom)
+}
+
 /// A batch of the plan's size, with no queries yet.
 pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_align: usize) -> Result<Batch> {
-    let screened = if plan.screened { plan.batch.next_multiple_of(query_align) } else { 0 };
+    let screened = if plan.method == Method::Scan { 0 } else { plan.batch.next_multiple_of(query_align) };
+    let code_bytes = match plan.method {
+        Method::Codes => screened * format.code_dim as usize,
+        _ if format.stored == Stored::Bits => plan.batch * format.row_bytes(),
+        _ => 0,
+    };
     Ok(Batch {
         queries: Ptr::NULL,
         states: work.scratch(plan.batch * size_of::<QueryState>())?,
-        codes: work.scratch(if format.stored == Stored::Bits {
-            plan.batch * format.row_bytes()
-        } else {
-            screened * format.code_dim as usize
-        })?,
+        codes: work.scratch(code_bytes)?,
         terms: work.scratch(screened * size_of::<QueryTerms>())?,
         candidates: work.scratch(plan.batch * plan.candidate_room * size_of::<Key>())?,
         best: work.scratch(plan.batch * plan.best_room * size_of::<Key>())?,
@@ -130,34 +160,4 @@ pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_
         k: plan.k as u32,
         format,
     })
-}
-
-/// Leaves each query's best `k` rows in its best list.
-///
-/// # Safety
-/// The batch follows the plan, and it and the segments outlive the work.
-unsafe fn find_best(work: &mut Work, plan: &Plan, batch: Batch, segments: &[search_ops::Segment]) -> Result<()> {
-    // SAFETY: the caller's promise.
-    let mut run = |op: SearchOp| unsafe { work.run(op) };
-    let frame = QueryFrame::of_tolerance(0.0, 0.0);
-    if !plan.screened {
-        run(SearchOp::Prepare(Prepare { batch, centre: Ptr::NULL, frame, fresh: true }))?;
-        return segments.iter().try_for_each(|&segment| run(SearchOp::Scan(Scan { batch, segment, all: true })));
-    }
-    let mut may_overflow = false;
-    for &segment in segments {
-        run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, frame, fresh: segment.first_row == 0 }))?;
-        let tiles = (segment.count as usize).div_ceil(TILE_ROWS);
-        let step = tile_step(tiles) as u32;
-        for stage in plan.stages(tiles) {
-            let (start, end) = (stage.start as u32, stage.end as u32);
-            run(SearchOp::Screen(Screen { batch, segment, start, end, step, dense: start == 0 }))?;
-            run(SearchOp::Rescore(Rescore { batch, segment, settle: stage.end == tiles }))?;
-        }
-        may_overflow |= tiles * TILE_ROWS > plan.candidate_room;
-    }
-    if may_overflow {
-        segments.iter().try_for_each(|&segment| run(SearchOp::Scan(Scan { batch, segment, all: false })))?;
-    }
-    Ok(())
 }

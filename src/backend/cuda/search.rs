@@ -6,7 +6,7 @@ use super::launch::{Grid, Launcher};
 use super::modules::{KernelSet, Module, module};
 use super::queue::QueueSetup;
 use crate::backend::search_ops::{
-    Format, Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, TILE_ROWS,
+    Format, Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, Sift, TILE_ROWS,
 };
 use crate::core::error::Result;
 use crate::core::stored::Stored;
@@ -25,11 +25,12 @@ const QUANTISE: Module = module!("quantise.sm75");
 const SCREEN_PLAIN: Module = module!("screen_plain.sm75");
 const SCREEN_SM75: Module = module!("screen.sm75");
 const SCREEN_SM80: Module = module!("screen.sm80");
+const DIRECT: Module = module!("direct.sm75");
 const RESCORE: Module = module!("rescore.sm75");
 const RESCORE_ANY: Module = module!("rescore_any.sm75");
 
 pub fn modules(setup: QueueSetup) -> Vec<Module> {
-    vec![QUANTISE, screen_module(setup.kernels, setup.tensor_cores), RESCORE, RESCORE_ANY]
+    vec![QUANTISE, screen_module(setup.kernels, setup.tensor_cores), DIRECT, RESCORE, RESCORE_ANY]
 }
 
 pub unsafe fn run(launcher: &Launcher, op: &SearchOp) -> Result<()> {
@@ -38,8 +39,9 @@ pub unsafe fn run(launcher: &Launcher, op: &SearchOp) -> Result<()> {
         match op {
             SearchOp::Quantise(op) => quantise(launcher, op),
             SearchOp::Prepare(op) => prepare(launcher, op),
+            SearchOp::Screen(op) if op.batch.format.stored == Stored::Bits => screen_bits(launcher, op),
             SearchOp::Screen(op) => screen(launcher, op),
-            SearchOp::Sift(_) => Err(crate::core::error::error!(Unsupported, "the cuda backend cannot sift")),
+            SearchOp::Sift(op) => sift(launcher, op),
             SearchOp::Rescore(op) => rescore(launcher, op),
             SearchOp::Scan(op) => scan(launcher, op),
             SearchOp::Select(op) => select(launcher, op),
@@ -92,6 +94,19 @@ unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
     let blocks = items.min(launcher.resident_blocks(module, name, threads, shared)?);
     // SAFETY: the caller's promise.
     unsafe { launcher.launch(module, name, Grid { blocks, threads, shared }, op) }
+}
+
+unsafe fn screen_bits(launcher: &Launcher, op: &Screen) -> Result<()> {
+    let (name, items) = (c"screen_bits", (op.end - op.start) as usize * (op.batch.count as usize).div_ceil(32));
+    let blocks = items.min(launcher.resident_blocks(DIRECT, name, TILE_ROWS, 0)?);
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(DIRECT, name, Grid { blocks, threads: TILE_ROWS, shared: 0 }, op) }
+}
+
+unsafe fn sift(launcher: &Launcher, op: &Sift) -> Result<()> {
+    let warps = (op.screen.end - op.screen.start) as usize * op.screen.batch.count as usize;
+    // SAFETY: the caller's promise.
+    unsafe { launcher.launch(DIRECT, c"sift", launcher.striding(32 * warps), op) }
 }
 
 fn scoring_module(format: Format) -> Module {
