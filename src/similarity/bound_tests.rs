@@ -9,9 +9,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRng, TestRunner};
 
 use super::plan::{Method, Plan, Problem, tile_step};
+use super::quick::QuickScores;
 use super::search::batch_scratch;
 use super::{Index, IndexOptions};
-use crate::backend::Backend;
+use crate::backend::{Backend, pair_ops};
 use crate::backend::search_ops::{self, Batch, Prepare, QueryState, SearchOp, TILE_ROWS};
 use crate::core::dtype::Dtype;
 use crate::core::key::{self, Key};
@@ -27,7 +28,14 @@ enum Data {
     HeavyTailed,
     Duplicated,
     EveryMagnitude,
+    /// Many ties, and zero and constant vectors.
+    Coarse,
 }
+
+const DATA: [Data; 7] = {
+ use Data::*;
+ [Gaussian, Clustered, Offset, HeavyTailed, Duplicated, EveryMagnitude, Coarse]
+};
 
 #[derive(Debug)]
 struct Case {
@@ -49,7 +57,7 @@ impl std::fmt::Debug for Values {
     }
 }
 
-fn draw(data: Data, vectors: usize, dim: usize, rng: &mut TestRng) -> Vec<f32> {
+fn draw(data: Data, metric: Metric, vectors: usize, dim: usize, rng: &mut TestRng) -> Vec<f32> {
     let mut uniform = || (f64::from(rng.next_u32()) + 0.5) / 2f64.powi(32);
     let mut gaussian = || (-2.0 * uniform().ln()).sqrt() * (std::f64::consts::TAU * uniform()).cos();
     let centres: Vec<f64> = (0..5 * dim).map(|_| gaussian()).collect();
@@ -60,14 +68,15 @@ fn draw(data: Data, vectors: usize, dim: usize, rng: &mut TestRng) -> Vec<f32> {
         Data::HeavyTailed => gaussian() / gaussian(),
         Data::Duplicated => centres[index % centres.len()],
         Data::EveryMagnitude => gaussian() * 2f64.powi((index / dim * 37 % 270) as i32 - 147),
+        Data::Coarse => (0.7 * gaussian()).round(),
     };
-    (0..vectors * dim).map(value).map(|value| value as f32).collect()
+    (0..vectors * dim).map(value).map(|value| if metric.takes_distributions() { value.abs() } else { value } as f32).collect()
 }
 
 fn cases() -> impl Strategy<Value = Case> {
-    use Data::*;
-    let data = prop::sample::select(&[Gaussian, Clustered, Offset, HeavyTailed, Duplicated, EveryMagnitude]);
-    let metric = prop::sample::select(&[Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2]);
+    use Metric::*;
+    let data = prop::sample::select(&DATA);
+    let metric = prop::sample::select(&[Cosine, Dot, Pearson, L2, SqL2, Angular, Hellinger]);
     let dim = prop_oneof![1..8usize, 8..400usize];
     (data, metric, dim, 129..600usize, 1..70usize, any::<bool>()).prop_perturb(
         |(data, metric, dim, rows, queries, dense), mut rng| Case {
@@ -77,7 +86,7 @@ fn cases() -> impl Strategy<Value = Case> {
             rows,
             queries,
             dense,
-            values: Values(draw(data, rows + queries, dim, &mut rng)),
+            values: Values(draw(data, metric, rows + queries, dim, &mut rng)),
         },
     )
 }
@@ -161,7 +170,35 @@ fn no_row_is_under_the_floor_of_its_own_score() {
                 continue;
             }
         };
-        let config = Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        let config = Config { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
         TestRunner::new(config).run(&cases(), |case| check(&accelerator, &case)).unwrap();
     }
+}
+
+/// Whichever row sets the threshold, a row that reaches it survives with the worst quick score that is allowed.
+#[test]
+fn no_quick_score_drops_a_row_that_reaches_the_threshold() {
+    use Metric::*;
+    let metric = prop::sample::select(&[L1, Chebyshev, Minkowski, Canberra, BrayCurtis, JensenShannon, Hamming, Jaccard]);
+    let cases = (prop::sample::select(&DATA), metric, prop_oneof![1..8usize, 8..300usize])
+        .prop_perturb(|(data, metric, dim), mut rng| (metric, dim, Values(draw(data, metric, 41, dim, &mut rng))));
+    let config = Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&cases, |(metric, dim, values)| {
+        let (frame, tolerance) = (QuickScores::frame(metric), pair_ops::tolerance(metric, false));
+        let (query, rows) = values.0.split_at(dim);
+        let key_of = |(row, values)| key::of_score(metric, metric.score_alone(3.2, query, values), row);
+        let keys: Vec<Key> = (0..).zip(rows.chunks(dim)).map(key_of).collect();
+        for (&threshold, &key) in keys.iter().flat_map(|threshold| keys.iter().map(move |key| (threshold, key))) {
+            let worst = f64::from(key::score(metric, key)) * (1.0 + tolerance.relative) + tolerance.absolute;
+            let floor = if key::row(key) > key::row(threshold) {
+                bound::floor_past(metric, dim as u32, &frame, threshold)
+            } else {
+                bound::floor(metric, &frame, threshold)
+            };
+            prop_assert!(key < threshold || bound::of_quick_score(worst as f32) >= floor, "{worst} against {floor}");
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+    assert_eq!([f32::NAN, f32::INFINITY].map(bound::of_quick_score), [f32::INFINITY; 2]);
 }

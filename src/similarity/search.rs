@@ -17,7 +17,7 @@ use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Activity, Array, Launch, Screen, Work, check_disjoint};
 
 /// These have no kernel for all pairs.
-const PENDING: &[crate::backend::Backend] = &[crate::backend::Backend::Cpu, crate::backend::Backend::Cuda];
+const PENDING: &[crate::backend::Backend] = &[crate::backend::Backend::Cpu];
 
 pub struct Search {
     pub queries: Array,

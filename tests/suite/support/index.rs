@@ -7,6 +7,7 @@ use simsheaf::ffi::*;
 use super::abi::{Accelerator, Handle, Outcome, call, defaults, host};
 use super::fenced::{Fenced, Layout};
 use super::search_reference::{Found, Metric};
+use super::typed::Type;
 
 pub type Index = Handle<simsheaf_index>;
 
@@ -16,8 +17,16 @@ impl Accelerator {
     }
 
     pub fn screened_index(&self, metric: Metric, dim: usize, screen: u32, rows: &[f32]) -> Index {
-        let options =
-            simsheaf_index_options { screen, exponent: metric.exponent(), ..defaults(simsheaf_index_options_init) };
+        self.index_with(metric, dim, SIMSHEAF_STORAGE_AUTO, screen, rows)
+    }
+
+    pub fn typed_index(&self, metric: Metric, dim: usize, storage: Type, rows: &[f32]) -> Index {
+        self.index_with(metric, dim, storage as u32, SIMSHEAF_SCREEN_AUTO, rows)
+    }
+
+    pub fn index_with(&self, metric: Metric, dim: usize, storage: u32, screen: u32, rows: &[f32]) -> Index {
+        let exponent = metric.exponent();
+        let options = simsheaf_index_options { storage, screen, exponent, ..defaults(simsheaf_index_options_init) };
         let index = self.try_index(dim as u64, metric as u32, &options).unwrap();
         if !rows.is_empty() {
             index.add(&host(rows, dim)).unwrap();
@@ -71,6 +80,17 @@ impl Index {
 
     pub fn search_with(&self, queries: &[f32], k: usize, flags: u64) -> Found {
         self.try_search(&host(queries, self.info().dim as usize), k, flags, Default::default()).unwrap()
+    }
+
+    /// Holds a screened search and an exact scan to the reference over `rows`, the values that the index has stored.
+    #[track_caller]
+    pub fn check(&self, metric: Metric, rows: &[f32], queries: &[f32], k: usize) {
+        let simsheaf_index_info { dim, count, storage, .. } = self.info();
+        let expected = metric.search(dim as usize, rows, queries, k);
+        for flags in [0, SIMSHEAF_SEARCH_EXACT_SCAN] {
+            let context = (metric, "storage", storage, "dim", dim, "rows", count, "flags", flags);
+            self.search_with(queries, k, flags).assert_is(&expected, context);
+        }
     }
 
     pub fn search(&self, queries: &[f32], k: usize) -> Found {

@@ -68,6 +68,12 @@ impl Metric {
         values.iter().map(|&value| if self.takes_negatives() { value } else { value.abs() }).collect()
     }
 
+    /// The screen that suits it.
+    pub fn screen(self) -> u32 {
+        let is_product = matches!(self, Cosine | Dot | Pearson | L2 | SqL2 | Angular | Hellinger);
+        if is_product { SIMSHEAF_SCREEN_INT8 } else { SIMSHEAF_SCREEN_DIRECT }
+    }
+
     /// What the options' `exponent` is set to.
     pub fn exponent(self) -> f64 {
         if self == Minkowski { EXPONENT } else { 2.0 }

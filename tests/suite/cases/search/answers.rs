@@ -18,11 +18,11 @@ cases!("search":
 
 /// Asserts the best rows for one query, with each kind of screen.
 #[track_caller]
-fn expect(target: &Target, metric: Metric, query: &[f32], rows: &[f32], best: &[(i64, f32)]) {
+pub fn expect(target: &Target, metric: Metric, query: &[f32], rows: &[f32], best: &[(i64, f32)]) {
     let accelerator = target.open();
     let (ids, scores) = best.iter().copied().unzip();
     let expected = Found { k: best.len(), ids, scores };
-    for screen in [SIMSHEAF_SCREEN_AUTO, SIMSHEAF_SCREEN_NONE, SIMSHEAF_SCREEN_INT8] {
+    for screen in [SIMSHEAF_SCREEN_AUTO, SIMSHEAF_SCREEN_NONE, metric.screen()] {
         let found = accelerator.screened_index(metric, query.len(), screen, rows).search(query, best.len());
         found.assert_is(&expected, (metric, "screen", screen));
     }

@@ -1,11 +1,13 @@
 //! What an index reports, and what it refuses.
 
+use std::ffi::CString;
 use std::ptr::null;
 
 use simsheaf::ffi::*;
 
 use crate::support::abi::{call, defaults, host, invalid, refused};
 use crate::support::fenced::{Fenced, Layout};
+use crate::support::metric::ALL_METRICS;
 use crate::support::search_reference::METRICS;
 use crate::support::search_reference::Metric::{Dot, L2};
 use crate::support::target::Target;
@@ -17,7 +19,7 @@ cases!("index":
 
 fn info(target: &Target) {
     let accelerator = target.open();
-    for metric in METRICS {
+    for metric in ALL_METRICS {
         let info = accelerator.index(metric, 12, &[1.0; 60]).info();
         assert_eq!((info.dim, info.count, info.metric), (12, 5, metric as u32));
         assert!(info.memory_bytes >= 240);
@@ -33,7 +35,9 @@ fn info(target: &Target) {
 
 fn metric_names(_: &Target) {
     let mut number = u32::MAX;
-    for (name, metric) in [c"cosine", c"DOT", c"L2", c"sqL2"].into_iter().zip(METRICS) {
+    let names = "cosine DOT pearson L2 sqL2 l1 chebyshev minkowski angular canberra braycurtis jensenshannon hellinger \
+                 hamming jaccard";
+    for (name, metric) in names.split(' ').map(|name| CString::new(name).unwrap()).zip(ALL_METRICS) {
         call!(simsheaf_metric_from_name(name.as_ptr(), &mut number)).unwrap();
         assert_eq!(number, metric as u32);
     }

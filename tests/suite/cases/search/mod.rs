@@ -1,6 +1,9 @@
 //! Cases for the index.
 
+mod all_metrics;
 mod answers;
+mod metrics;
+mod types;
 mod arguments;
 mod invariance;
 mod random;
@@ -8,4 +11,4 @@ mod storage;
 mod survivors;
 
 pub const FILES: &[&[super::Case]] =
-    &[answers::CASES, arguments::CASES, invariance::CASES, random::CASES, storage::CASES, survivors::CASES];
+    &[answers::CASES, arguments::CASES, invariance::CASES, random::CASES, storage::CASES, survivors::CASES, metrics::CASES, all_metrics::CASES, types::CASES];

@@ -4,13 +4,14 @@ use std::ptr::{null, null_mut};
 
 use simsheaf::ffi::*;
 
-use crate::support::abi::{Accelerator, call, defaults, host, invalid, refused};
+use crate::support::abi::{Accelerator, call, host, invalid, refused};
 use crate::support::fenced::{Fenced, Layout};
 use crate::support::index::Index;
 use crate::support::random::Distribution::*;
 use crate::support::search_reference::Metric::{Dot, L2, SqL2};
 use crate::support::search_reference::{METRICS, Metric};
 use crate::support::target::Target;
+use crate::support::typed::Type::F16;
 
 cases!("storage":
     sums_pass_the_largest_f16, every_value_and_tie, overflow_is_refused, each_kind_of_data, every_dimension,
@@ -20,36 +21,14 @@ cases!("storage":
 const MIB: u64 = 1 << 20;
 const LARGEST: f32 = 65_504.0;
 
-/// The distance to the next f16 from one of this magnitude: there are 11 bits, and no exponent under -14.
-fn spacing(value: f32) -> f32 {
-    let exponent = (value.abs().to_bits() >> 23) as i32 - 127;
-    2f32.powi(exponent.max(-14) - 10)
-}
-
-fn rounded(values: &[f32]) -> Vec<f32> {
-    values.iter().map(|&value| (value / spacing(value)).round_ties_even() * spacing(value)).collect()
-}
-
-fn index_of(accelerator: &Accelerator, metric: Metric, dim: usize, storage: u32, screen: u32) -> Index {
-    let options = simsheaf_index_options { storage, screen, ..defaults(simsheaf_index_options_init) };
-    accelerator.try_index(dim as u64, metric as u32, &options).unwrap()
-}
-
 fn f16_index(accelerator: &Accelerator, metric: Metric, dim: usize, rows: &[f32]) -> Index {
-    let index = index_of(accelerator, metric, dim, SIMSHEAF_DTYPE_F16, SIMSHEAF_SCREEN_INT8);
-    index.add(&host(rows, dim)).unwrap();
-    index
+    accelerator.typed_index(metric, dim, F16, rows)
 }
 
-/// Holds a screened search and an exact scan to the reference over the rounded rows. Queries are not rounded.
+/// The rows are rounded, and the queries are not.
 #[track_caller]
 fn check(index: &Index, metric: Metric, rows: &[f32], queries: &[f32], k: usize) {
-    let dim = index.info().dim as usize;
-    let expected = metric.search(dim, &rounded(rows), queries, k);
-    for flags in [0, SIMSHEAF_SEARCH_EXACT_SCAN] {
-        let context = (metric, "dim", dim, "rows", rows.len() / dim, "flags", flags);
-        index.search_with(queries, k, flags).assert_is(&expected, context);
-    }
+    index.check(metric, &F16.rounded(rows), queries, k);
 }
 
 fn sums_pass_the_largest_f16(target: &Target) {
@@ -61,9 +40,9 @@ fn sums_pass_the_largest_f16(target: &Target) {
 fn every_value_and_tie(target: &Target) {
     let (mut rows, mut value) = (vec![LARGEST, 65_520f32.next_down(), f32::from_bits(1)], 0.0);
     while value < LARGEST {
-        let tie = value + spacing(value) / 2.0;
+        let tie = value + F16.spacing(value) / 2.0;
         rows.extend([value, tie.next_down(), tie, tie.next_up()]);
-        value += spacing(value);
+        value += F16.spacing(value);
     }
     rows.extend(rows.clone().iter().map(|value| -value));
     check(&f16_index(&target.open(), Dot, 1, &rows), Dot, &rows, &[1.0], rows.len());
@@ -151,7 +130,7 @@ fn any_layout(target: &Target) {
 fn half_the_memory(target: &Target) {
     let (accelerator, rows) = (target.open(), target.random().uniforms(8_192 * 128));
     let bytes = |storage, screen| {
-        let index = index_of(&accelerator, Dot, 128, storage, screen);
+        let index = accelerator.index_with(Dot, 128, storage, screen, &[]);
         index.add(&host(&rows, 128)).unwrap();
         index.info().memory_bytes
     };
@@ -166,7 +145,7 @@ fn bounded_scratch(target: &Target) {
     let rows = target.random().uniforms(16_384 * dim);
     let fenced = Fenced::input(&rows, dim, Layout { device: None, offset: 1, gap: 3 });
     let [wide, narrow] = [SIMSHEAF_DTYPE_F32, SIMSHEAF_DTYPE_F16]
-        .map(|storage| index_of(&accelerator, L2, dim, storage, SIMSHEAF_SCREEN_NONE));
+        .map(|storage| accelerator.index_with(L2, dim, storage, SIMSHEAF_SCREEN_NONE, &[]));
     refused(wide.add(&fenced.raw), SIMSHEAF_ERROR_OUT_OF_MEMORY, &["limit"]);
     narrow.add(&fenced.raw).unwrap();
     check(&narrow, L2, &rows, &rows[16_383 * dim..], 3);
@@ -178,7 +157,7 @@ fn the_accelerators_default(target: &Target) {
     let accelerator = target.open_with(|options| options.storage = f16);
     assert_eq!(accelerator.try_index(1, Dot as u32, null()).unwrap().info().storage, f16);
     for (asked, storage, score) in [(SIMSHEAF_STORAGE_AUTO, f16, 2048.0), (f32, f32, 2049.0)] {
-        let index = index_of(&accelerator, Dot, 1, asked, SIMSHEAF_SCREEN_AUTO);
+        let index = accelerator.index_with(Dot, 1, asked, SIMSHEAF_SCREEN_AUTO, &[]);
         index.add(&host(&[2049f32], 1)).unwrap();
         assert_eq!((index.info().storage, index.search(&[1.0], 1).scores), (storage, vec![score]));
     }
@@ -206,6 +185,7 @@ fn presets(target: &Target) {
     invalid(call!(simsheaf_accelerator_options_preset(&mut options, size, 99)), &["preset", "99"]);
     invalid(call!(simsheaf_accelerator_options_preset(&mut options, 12, preset)), &["struct_size"]);
     invalid(call!(simsheaf_accelerator_options_preset(null_mut(), size, preset)), &["options", "NULL"]);
-    call!(simsheaf_accelerator_options_preset(&mut options, size - 8, preset)).unwrap();
-    assert_eq!((options.struct_size, options.storage), (size - 8, SIMSHEAF_DTYPE_F32));
+    let short = std::mem::offset_of!(simsheaf_accelerator_options, storage) as u64 / 8 * 8;
+    call!(simsheaf_accelerator_options_preset(&mut options, short, preset)).unwrap();
+    assert_eq!((options.struct_size, options.storage), (short, SIMSHEAF_DTYPE_F32));
 }
