@@ -19,11 +19,10 @@
 #include "common/timer.h"
 #include "simsheaf.h"
 
-static const char USAGE[] = "usage: demo [VECTORS LABELS [-k K] [--metric NAME]]\n"
+static const char USAGE[] = "usage: demo [VECTORS LABELS [-k K] [--metric NAME] [-p P]]\n"
                             "  VECTORS        .npy, .fvecs, .bvecs or .ivecs (default: generated clusters)\n"
                             "  LABELS         one for each vector: text with one a line, .npy or .ivecs\n"
-                            "  -k K           neighbours of each item (default 10)\n"
-                            "  --metric NAME  l2 (default), sql2, cosine or dot";
+                            "  -k K           neighbours of each item (default 10)\n" METRIC_USAGE;
 
 static const ClusterPlan PLAN = {.items = 20000, .dim = 128, .clusters = 20, .flips = 200};
 
@@ -40,8 +39,7 @@ static Link *link_neighbours(simsheaf_accelerator *accelerator, const Matrix *ve
     const simsheaf_array *rows = SIMSHEAF_F32(vectors->values, n, vectors->cols);
     int64_t *ids = allocate(n, (k + 1) * sizeof *ids); /* one more, since an item may find itself */
 
-    simsheaf_index *index;
-    check(simsheaf_index_create(accelerator, vectors->cols, options->metric, NULL, &index), name);
+    simsheaf_index *index = create_index(accelerator, vectors->cols, options);
     check(simsheaf_index_add(index, rows, NULL, NULL), name);
     printf("index:  %zu rows in %.1f ms\n", n, lap_ms());
     check(simsheaf_index_search(index, rows, NULL, NULL, SIMSHEAF_I64(ids, n, k + 1), NULL), name);

@@ -1,5 +1,6 @@
 /* Exact nearest neighbours of vectors in files. Results go to stdout, a line a query, and all else to stderr. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,14 +12,21 @@
 #include "common/timer.h"
 #include "simsheaf.h"
 
-static const char USAGE[] = "usage: search BASE QUERIES [-k K] [--metric NAME]\n"
+static const char USAGE[] = "usage: search BASE QUERIES [-k K] [--metric NAME] [-p P]\n"
                             "  BASE, QUERIES  vectors in .npy, .fvecs, .bvecs or .ivecs\n"
-                            "  -k K           results for each query (default 10)\n"
-                            "  --metric NAME  l2 (default), sql2, cosine or dot";
+                            "  -k K           results for each query (default 10)\n" METRIC_USAGE;
 
 /* Nine digits are enough to read back the same f32. */
 static void print_results(const int64_t *ids, const float *scores, size_t k) {
     for (size_t i = 0; i < k; i++) printf("%" PRId64 ":%.9g%c", ids[i], scores[i], i + 1 < k ? ' ' : '\n');
+}
+
+/* Why a query is outside the metric's domain. */
+static const char *fault_of(const float *query, size_t dim) {
+    for (size_t i = 0; i < dim; i++) {
+        if (!isfinite(query[i])) return "NaN or an infinity";
+    }
+    return "a negative value";
 }
 
 int main(int argc, char **argv) {
@@ -35,8 +43,7 @@ int main(int argc, char **argv) {
     simsheaf_accelerator *accelerator = open_device(stderr);
 
     lap_ms();
-    simsheaf_index *index;
-    check(simsheaf_index_create(accelerator, base.cols, options.metric, NULL, &index), base_path);
+    simsheaf_index *index = create_index(accelerator, base.cols, &options);
     check(simsheaf_index_add(index, SIMSHEAF_F32(base.values, base.rows, base.cols), NULL, NULL), base_path);
     fprintf(stderr, "index:  %zu rows x %zu in %.1f ms\n", base.rows, base.cols, lap_ms());
 
@@ -48,7 +55,8 @@ int main(int argc, char **argv) {
     if (k > base.rows) fprintf(stderr, "warning: k is more than the %zu rows; empty slots have id -1\n", base.rows);
     for (size_t q = 0; q < queries.rows; q++) {
         if (base.rows > 0 && ids[q * k] < 0) {
-            fprintf(stderr, "warning: %s: row %zu has NaN or an infinity, so it matches nothing\n", query_path, q);
+            const char *fault = fault_of(queries.values + q * queries.cols, queries.cols);
+            fprintf(stderr, "warning: %s: row %zu has %s, so it matches nothing\n", query_path, q, fault);
         }
         print_results(ids + q * k, scores + q * k, k);
     }

@@ -23,6 +23,13 @@ static size_t parse_k(const char *text) {
     return (size_t)k;
 }
 
+static double parse_exponent(const char *text) {
+    char *end;
+    double exponent = strtod(text, &end);
+    if (*end || end == text) fail("-p is '%s', expected a number", text);
+    return exponent;
+}
+
 Options parse_options(int argc, char **argv, const char *usage) {
     Options options = DEFAULT_OPTIONS;
     int path_count = 0;
@@ -35,6 +42,8 @@ Options parse_options(int argc, char **argv, const char *usage) {
             options.k = parse_k(value);
         } else if ((value = option_value(argv, &at, "--metric"))) {
             check(simsheaf_metric_from_name(value, &options.metric), "--metric");
+        } else if ((value = option_value(argv, &at, "-p"))) {
+            options.exponent = parse_exponent(value);
         } else if (argv[at][0] == '-') {
             fail("unknown option '%s'\n%s", argv[at], usage);
         } else if (path_count++ < 2) {
@@ -43,4 +52,14 @@ Options parse_options(int argc, char **argv, const char *usage) {
     }
     if (path_count != 2) fail("expected 2 files, got %d\n%s", path_count, usage);
     return options;
+}
+
+simsheaf_index *create_index(simsheaf_accelerator *accelerator, size_t dim, const Options *options) {
+    const char *name = options->paths[0] ? options->paths[0] : "the vectors";
+    simsheaf_index_options index_options;
+    simsheaf_index *index;
+    check(simsheaf_index_options_init(&index_options, sizeof index_options), name);
+    index_options.exponent = options->exponent;
+    check(simsheaf_index_create(accelerator, dim, options->metric, &index_options, &index), name);
+    return index;
 }

@@ -12,8 +12,8 @@ use super::plan::{Method, Plan, Problem, tile_step};
 use super::quick::QuickScores;
 use super::search::batch_scratch;
 use super::{Index, IndexOptions};
-use crate::backend::{Backend, pair_ops};
 use crate::backend::search_ops::{self, Batch, Prepare, QueryState, SearchOp, TILE_ROWS};
+use crate::backend::{Backend, pair_ops};
 use crate::core::dtype::Dtype;
 use crate::core::key::{self, Key};
 use crate::core::metric::{DEFAULT_POWER, Metric};
@@ -33,8 +33,8 @@ enum Data {
 }
 
 const DATA: [Data; 7] = {
- use Data::*;
- [Gaussian, Clustered, Offset, HeavyTailed, Duplicated, EveryMagnitude, Coarse]
+    use Data::*;
+    [Gaussian, Clustered, Offset, HeavyTailed, Duplicated, EveryMagnitude, Coarse]
 };
 
 #[derive(Debug)]
@@ -70,7 +70,10 @@ fn draw(data: Data, metric: Metric, vectors: usize, dim: usize, rng: &mut TestRn
         Data::EveryMagnitude => gaussian() * 2f64.powi((index / dim * 37 % 270) as i32 - 147),
         Data::Coarse => (0.7 * gaussian()).round(),
     };
-    (0..vectors * dim).map(value).map(|value| if metric.takes_distributions() { value.abs() } else { value } as f32).collect()
+    (0..vectors * dim)
+        .map(value)
+        .map(|value| if metric.takes_distributions() { value.abs() } else { value } as f32)
+        .collect()
 }
 
 fn cases() -> impl Strategy<Value = Case> {
@@ -112,7 +115,7 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
         rows: case.rows,
         largest_segment: case.rows,
         arriving_bytes: 0,
- method: Method::Codes,
+        method: Method::Codes,
     };
     let plan = Plan::new(&problem, shape, usize::MAX, usize::MAX, usize::MAX);
     let tiles = case.rows.div_ceil(TILE_ROWS);
@@ -179,7 +182,8 @@ fn no_row_is_under_the_floor_of_its_own_score() {
 #[test]
 fn no_quick_score_drops_a_row_that_reaches_the_threshold() {
     use Metric::*;
-    let metric = prop::sample::select(&[L1, Chebyshev, Minkowski, Canberra, BrayCurtis, JensenShannon, Hamming, Jaccard]);
+    let metric =
+        prop::sample::select(&[L1, Chebyshev, Minkowski, Canberra, BrayCurtis, JensenShannon, Hamming, Jaccard]);
     let cases = (prop::sample::select(&DATA), metric, prop_oneof![1..8usize, 8..300usize])
         .prop_perturb(|(data, metric, dim), mut rng| (metric, dim, Values(draw(data, metric, 41, dim, &mut rng))));
     let config = Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };

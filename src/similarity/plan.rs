@@ -70,7 +70,8 @@ impl Plan {
         let repays = rows > (4 * k).max(TILE_ROWS) && (!has_codes || query_code_bytes <= max_block);
         let method = if repays { problem.method } else { Method::Scan };
         let expected = (growth * (k + 8)) as f64 * if has_codes { survivors_per_winner(format, shape) } else { 1.0 };
-        let wanted = if method != Method::Scan { (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES) } else { 0 };
+        let wanted =
+            if method != Method::Scan { (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES) } else { 0 };
         let shared = (SHARED_CANDIDATES / queries).min(8 * largest_segment);
         let candidate_room = (wanted.min(largest_segment).max(shared))
             .min(budget.min(max_block) / 2 / size_of::<Key>())

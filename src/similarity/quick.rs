@@ -31,7 +31,8 @@ impl QuickScores {
     pub fn plan(device: &dyn Device, format: Format, queries: usize, rows: usize, bytes: usize) -> Option<Self> {
         let Format { metric, dim, power, stored, .. } = format;
         let vectors = |count: usize, stored| Vectors { values: Ptr::NULL, count: count as u32, stored };
-        let most = (bytes.min(MAX_SCORE_BYTES) / (queries * TILE_ROWS * size_of::<f32>())).min(rows.div_ceil(TILE_ROWS));
+        let most =
+            (bytes.min(MAX_SCORE_BYTES) / (queries * TILE_ROWS * size_of::<f32>())).min(rows.div_ceil(TILE_ROWS));
         let halvings = std::iter::successors(Some(most), |tiles| Some(tiles / 2)).take_while(|&tiles| tiles > 0);
         let mut plans = halvings.map(|tiles| {
             let score_stride = tiles * TILE_ROWS;

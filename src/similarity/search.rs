@@ -6,9 +6,9 @@ use super::plan::{Method, Plan, Problem};
 use super::quick::QuickScores;
 use super::segment::{Segment, Storage};
 use super::stages::find_best;
-use crate::backend::{Ptr, pair_ops};
 use crate::backend::search_ops::{self, Batch, Format, QueryState, SearchOp, Select};
 use crate::backend::value_ops::{Convert, ValueOp};
+use crate::backend::{Ptr, pair_ops};
 use crate::core::bound::QueryTerms;
 use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure, error};
@@ -131,7 +131,8 @@ fn plan(accelerator: &Accelerator, problem: Problem, headroom: usize) -> (Plan, 
         return (Plan::new(&problem, shape, budget, max_block, settings.batch_queries), None);
     }
     let sifting = Plan::new(&problem, shape, budget / 2, max_block, settings.batch_queries.min(pair_ops::MAX_QUERIES));
-    let quick = QuickScores::plan(device, problem.format, sifting.batch, problem.largest_segment, max_block.min(budget / 4));
+    let quick =
+        QuickScores::plan(device, problem.format, sifting.batch, problem.largest_segment, max_block.min(budget / 4));
     if sifting.method == Method::Sift && quick.is_some() {
         return (sifting, quick);
     }

@@ -27,7 +27,12 @@ pub unsafe fn find_best(
             work.run(SearchOp::Prepare(Prepare { batch, centre: Ptr::NULL, frame, fresh: true }))?;
         }
         for &segment in segments.iter().filter(|_| !all) {
-            work.run(SearchOp::Prepare(Prepare { batch, centre: segment.centre, frame, fresh: segment.first_row == 0 }))?;
+            work.run(SearchOp::Prepare(Prepare {
+                batch,
+                centre: segment.centre,
+                frame,
+                fresh: segment.first_row == 0,
+            }))?;
             let Some(quick) = quick else {
                 may_overflow |= run_stages(work, plan, batch, segment, true, SearchOp::Screen)?;
                 continue;

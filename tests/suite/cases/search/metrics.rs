@@ -110,7 +110,11 @@ fn exponents(target: &Target) {
         let scores = rows.chunks(dim).map(|row| Minkowski.plain_with(exponent, query, row) as f32);
         let mut ranked: Vec<_> = (0..).zip(scores).collect();
         ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-        assert_eq!(minkowski(&accelerator, exponent, rows, query, 5), ranked[..5].iter().copied().unzip(), "{exponent}");
+        assert_eq!(
+            minkowski(&accelerator, exponent, rows, query, 5),
+            ranked[..5].iter().copied().unzip(),
+            "{exponent}"
+        );
     }
 }
 
@@ -142,8 +146,11 @@ fn screens(target: &Target) {
         let taken = accelerators.each_ref().map(|accelerator| accelerator.index(metric, 4, &[]).info().screen);
         assert_eq!(taken, [suited, suited, suited, none], "{metric:?}");
         assert_eq!(accelerators[3].screened_index(metric, 4, suited, &[]).info().screen, suited);
-        let options =
-            simsheaf_index_options { screen: other, exponent: metric.exponent(), ..defaults(simsheaf_index_options_init) };
+        let options = simsheaf_index_options {
+            screen: other,
+            exponent: metric.exponent(),
+            ..defaults(simsheaf_index_options_init)
+        };
         refused(accelerators[0].try_index(4, metric as u32, &options), SIMSHEAF_ERROR_UNSUPPORTED, &["options.screen"]);
     }
     assert_eq!(accelerators[0].index(L1, 64, &[1.0; 64 * 64]).info().memory_bytes, 64 * 64 * 4);
@@ -177,7 +184,10 @@ fn scipy(target: &Target) {
             let score = f64::from(found.scores[20 * i + rank]);
             let distance = if metric.is_distance() { score } else { 1.0 - score };
             // Two roundings to f32, of the inputs and of the score, and the file's own.
-            assert!((distance - expected).abs() <= 2e-7 * expected.max(1.0), "{name} ({i}, {j}): {distance}, {expected}");
+            assert!(
+                (distance - expected).abs() <= 2e-7 * expected.max(1.0),
+                "{name} ({i}, {j}): {distance}, {expected}"
+            );
         }
     }
 }

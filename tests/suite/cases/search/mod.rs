@@ -2,13 +2,22 @@
 
 mod all_metrics;
 mod answers;
-mod metrics;
-mod types;
 mod arguments;
 mod invariance;
+mod metrics;
 mod random;
 mod storage;
 mod survivors;
+mod types;
 
-pub const FILES: &[&[super::Case]] =
-    &[answers::CASES, arguments::CASES, invariance::CASES, random::CASES, storage::CASES, survivors::CASES, metrics::CASES, all_metrics::CASES, types::CASES];
+pub const FILES: &[&[super::Case]] = &[
+    answers::CASES,
+    arguments::CASES,
+    invariance::CASES,
+    random::CASES,
+    storage::CASES,
+    survivors::CASES,
+    metrics::CASES,
+    all_metrics::CASES,
+    types::CASES,
+];

@@ -36,7 +36,9 @@ fn any_input_into_any_storage(target: &Target) {
 
 fn any_layout(target: &Target) {
     let (accelerator, dim, values) = (target.open(), 11, target.random().gaussians(40 * 11));
-    for (input, storage, metric) in [(F64, F32, Dot), (F16, F16, Dot), (BF16, F32, L1), (I8, I8, L2), (Bits, Bits, Jaccard)] {
+    for (input, storage, metric) in
+        [(F64, F32, Dot), (F16, F16, Dot), (BF16, F32, L1), (I8, I8, L2), (Bits, Bits, Jaccard)]
+    {
         let rows = input.fitted(&values);
         let expected = metric.search(dim, &rows, &rows[..3 * dim], 5);
         for layout in Layout::all(&accelerator) {
