@@ -169,6 +169,71 @@
 #define SIMSHEAF_NO_MAP -1
 
 /**
+ * As an edge's scope: it is in none. Unsigned types hold it as all ones.
+ */
+#define SIMSHEAF_NO_SCOPE -1
+
+/**
+ * Hotspots are edges.
+ */
+#define SIMSHEAF_HOTSPOT_EDGES 0
+
+/**
+ * Hotspots are nodes.
+ */
+#define SIMSHEAF_HOTSPOT_NODES 1
+
+/**
+ * The lane of a token whose node's energy is under every threshold.
+ */
+#define SIMSHEAF_LANE_REFLEX 0
+
+/**
+ * It has reached the first.
+ */
+#define SIMSHEAF_LANE_RETRIEVAL 1
+
+/**
+ * It has reached the second.
+ */
+#define SIMSHEAF_LANE_HEAVY 2
+
+/**
+ * It has reached the third, or is NaN.
+ */
+#define SIMSHEAF_LANE_HUMAN 3
+
+/**
+ * The number of lanes.
+ */
+#define SIMSHEAF_LANE_COUNT 4
+
+/**
+ * As `step_size`: the library finds one with which no step can raise the energy.
+ */
+#define SIMSHEAF_SAFE_STEP -1.0
+
+/**
+ * The residual is within the tolerance, or as small as f32 states can make it.
+ */
+#define SIMSHEAF_SOLVE_CONVERGED 0
+
+/**
+ * It did not converge in `max_iterations`.
+ */
+#define SIMSHEAF_SOLVE_ITERATION_LIMIT 1
+
+/**
+ * It did not converge, and more iterations have stopped helping: the problem is too ill-conditioned for f32.
+ */
+#define SIMSHEAF_SOLVE_STALLED 2
+
+/**
+ * It had not converged when the callback ended it.
+ */
+#define SIMSHEAF_SOLVE_CANCELLED 3
+
+/**
  * The most members that a group has.
  */
 #define SIMSHEAF_MAX_MEMBERS 1024
@@ -869,7 +934,7 @@ typedef struct simsheaf_maps {
 } simsheaf_maps;
 
 /**
- * A whole graph, in flat arrays. Self-loops, parallel edges and no edges at all are valid.
+ * A whole graph, or what is appended to one, in flat arrays. Self-loops, parallel edges and no edges at all are valid.
  *
  * An edge from u to v with weight w has the energy w |source_map(x_u) - target_map(x_v)|^2.
  */
@@ -879,7 +944,8 @@ typedef struct simsheaf_graph_desc {
    */
   uint64_t struct_size;
   /**
-   * The states, f32: nodes x dim, or with `node_dims` every node's values one after another.
+   * The states, f32: nodes x dim, or with `node_dims` every node's values one after another. It may be NULL
+   * in an append, for no new nodes.
    */
   const struct simsheaf_array *states;
   /**
@@ -903,6 +969,11 @@ typedef struct simsheaf_graph_desc {
    */
   const struct simsheaf_array *target_maps;
   /**
+   * One integer for each edge: its scope, a label from 0 up that energies can be summed by, or `SIMSHEAF_NO_SCOPE`.
+   * NULL if none has one.
+   */
+  const struct simsheaf_array *scopes;
+  /**
    * The table of maps, as pointers to sets. Maps are numbered from 0 through the sets in order; edges may share them.
    */
   const struct simsheaf_maps *const *map_sets;
@@ -911,24 +982,6 @@ typedef struct simsheaf_graph_desc {
    */
   uint64_t map_set_count;
 } simsheaf_graph_desc;
-
-/**
- * What one evaluation writes. Each output is optional, and may be on the host or the device.
- */
-typedef struct simsheaf_graph_outputs {
-  /**
-   * The size of this struct in bytes.
-   */
-  uint64_t struct_size;
-  /**
-   * One f64: the sum of the edges' energies.
-   */
-  const struct simsheaf_array *total;
-  /**
-   * One f32 for each edge, in the caller's order: its energy.
-   */
-  const struct simsheaf_array *edge_energies;
-} simsheaf_graph_outputs;
 
 /**
  * What a graph holds.
@@ -943,22 +996,274 @@ typedef struct simsheaf_graph_info {
    */
   uint64_t node_count;
   /**
-   * The number of edges.
+   * The number of edges, the removed ones included: one more than the highest index.
    */
   uint64_t edge_count;
   /**
-   * The number of maps in its table.
+   * How many of those have been removed.
+   */
+  uint64_t removed_edge_count;
+  /**
+   * The number of maps.
    */
   uint64_t map_count;
+  /**
+   * One more than the highest scope that an edge has had, or 0.
+   */
+  uint64_t scope_count;
   /**
    * The sum of the nodes' dimensions.
    */
   uint64_t state_count;
   /**
+   * The sum of the edges' dimensions, the removed ones included.
+   */
+  uint64_t residual_count;
+  /**
    * The device memory that it holds, in bytes.
    */
   uint64_t memory_bytes;
+  /**
+   * 1 if it is incremental, and otherwise 0.
+   */
+  uint64_t incremental;
+  /**
+   * The number of edges whose energies the last change brought up to date. 0 unless it is incremental.
+   */
+  uint64_t refreshed_edge_count;
 } simsheaf_graph_info;
+
+/**
+ * What counts as a hotspot.
+ */
+typedef struct simsheaf_hotspot_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * A `SIMSHEAF_HOTSPOT_*`. Default EDGES.
+   */
+  uint32_t subject;
+  /**
+   * Only an energy that is over this, or NaN, counts. Default minus infinity, so that all do.
+   */
+  float threshold;
+} simsheaf_hotspot_options;
+
+/**
+ * How attention is spread.
+ */
+typedef struct simsheaf_attention_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * How sharply it favours edges of low energy: finite and not negative. At 0 it is even. Default 1.
+   */
+  float beta;
+  /**
+   * No flags are defined: 0.
+   */
+  uint32_t flags;
+} simsheaf_attention_options;
+
+/**
+ * Where the lanes begin.
+ */
+typedef struct simsheaf_routing_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * The least node energy of lanes 1, 2 and 3. None may be NaN, or less than the one before. Default 0.01, 0.1, 1.
+   */
+  float thresholds[3];
+  /**
+   * No flags are defined: 0.
+   */
+  uint32_t flags;
+} simsheaf_routing_options;
+
+/**
+ * How an evaluation went.
+ */
+typedef struct simsheaf_graph_report {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * Its time on the device in nanoseconds, as a fence would give it.
+   */
+  uint64_t time_ns;
+  /**
+   * The number of edges whose residuals it computed. 0 if an incremental graph had all that was asked for.
+   */
+  uint64_t evaluated_edge_count;
+  /**
+   * The `SIMSHEAF_BACKEND_*` that ran it.
+   */
+  uint32_t backend;
+  /**
+   * The number of the device, within that backend.
+   */
+  uint32_t device;
+} simsheaf_graph_report;
+
+/**
+ * What one evaluation writes. Each output is optional, and each array may be on the host or the device.
+ */
+typedef struct simsheaf_graph_outputs {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * One f64: the sum of the edges' energies.
+   */
+  const struct simsheaf_array *total;
+  /**
+   * One f32 for each edge, by its index: its energy. A removed edge has -0.
+   */
+  const struct simsheaf_array *edge_energies;
+  /**
+   * One f32 for each edge: the squared norm of its residual, with no weight. A removed edge has -0.
+   */
+  const struct simsheaf_array *squared_norms;
+  /**
+   * f32, `residual_count` in all: each edge's residual, one after another. A removed edge's is zeros.
+   */
+  const struct simsheaf_array *residuals;
+  /**
+   * One i64 or u64 for each edge, and one more: where its residual starts in `residuals`, and then their end.
+   */
+  const struct simsheaf_array *residual_offsets;
+  /**
+   * One f32 for each node: the sum of the energies of the edges that touch it, a self-loop once.
+   */
+  const struct simsheaf_array *node_energies;
+  /**
+   * One f64 for each scope: the sum of its edges' energies. The three outputs by scope have one length, which may be
+   * more than `scope_count`.
+   */
+  const struct simsheaf_array *scope_energies;
+  /**
+   * One i64 or u64 for each scope: the number of its edges.
+   */
+  const struct simsheaf_array *scope_counts;
+  /**
+   * One i64 for each scope: its edge of most energy, ranked as hotspots are, or -1 if it has none.
+   */
+  const struct simsheaf_array *scope_worst_edges;
+  /**
+   * f32, laid out like the states: the derivative of the total by each.
+   */
+  const struct simsheaf_array *gradient;
+  /**
+   * Filled when the work has succeeded, before its fence completes. Ready it with its `_init` function first. For a
+   * queued call it must stay valid until then.
+   */
+  struct simsheaf_graph_report *report;
+} simsheaf_graph_outputs;
+
+/**
+ * How to diffuse.
+ */
+typedef struct simsheaf_diffusion_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * Integers: the nodes whose states do not move. NULL for none.
+   */
+  const struct simsheaf_array *fixed_nodes;
+  /**
+   * The number of steps. Default 1.
+   */
+  uint64_t steps;
+  /**
+   * Each step subtracts this times half the gradient. Finite and not negative, or the default, `SIMSHEAF_SAFE_STEP`.
+   */
+  float step_size;
+  /**
+   * No flags are defined: 0.
+   */
+  uint32_t flags;
+} simsheaf_diffusion_options;
+
+/**
+ * Hears of a solve's progress every few iterations, with an estimate of the residual. It returns 0 to go on, and
+ * anything else to cancel. It runs on the calling thread under no lock, so it may use the library, this graph included.
+ */
+typedef int32_t (*simsheaf_progress_callback)(uint64_t iterations, double residual, void *user_data);
+
+/**
+ * How to solve.
+ */
+typedef struct simsheaf_solver_options {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * Integers: the nodes whose states do not move. NULL for none.
+   */
+  const struct simsheaf_array *fixed_nodes;
+  /**
+   * The most iterations. Default 10,000.
+   */
+  uint64_t max_iterations;
+  /**
+   * The residual to reach, from 0 to 1. Default 1e-6.
+   */
+  double tolerance;
+  /**
+   * The callback, or NULL.
+   */
+  simsheaf_progress_callback progress;
+  /**
+   * What the callback is given.
+   */
+  void *user_data;
+} simsheaf_solver_options;
+
+/**
+ * How a solve ended.
+ */
+typedef struct simsheaf_solver_report {
+  /**
+   * The size of this struct in bytes.
+   */
+  uint64_t struct_size;
+  /**
+   * A `SIMSHEAF_SOLVE_*`.
+   */
+  uint32_t outcome;
+  /**
+   * No flags are defined: 0.
+   */
+  uint32_t flags;
+  /**
+   * The iterations made.
+   */
+  uint64_t iterations;
+  /**
+   * The norm of the result's gradient at the free nodes, over that of the states given. Both are preconditioned.
+   */
+  double residual;
+  /**
+   * The total of the states given.
+   */
+  double initial_energy;
+  /**
+   * The total of the result.
+   */
+  double energy;
+} simsheaf_solver_report;
 
 /**
  * What a group has done since it was made or its statistics were reset.
@@ -1570,11 +1875,6 @@ simsheaf_status simsheaf_fence_get_device_time(const struct simsheaf_fence *fenc
 simsheaf_status simsheaf_graph_desc_init(struct simsheaf_graph_desc *desc, uint64_t size);
 
 /**
- * Fills `outputs`, of `size` bytes, with the defaults: nothing asked for.
- */
-simsheaf_status simsheaf_graph_outputs_init(struct simsheaf_graph_outputs *outputs, uint64_t size);
-
-/**
  * Readies `info`, of `size` bytes, to be filled.
  */
 simsheaf_status simsheaf_graph_info_init(struct simsheaf_graph_info *info, uint64_t size);
@@ -1600,16 +1900,213 @@ simsheaf_status simsheaf_graph_destroy(struct simsheaf_graph *graph);
 simsheaf_status simsheaf_graph_get_info(const struct simsheaf_graph *graph, struct simsheaf_graph_info *info);
 
 /**
- * Computes the outputs asked for, in one pass over the edges.
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_hotspot_options_init(struct simsheaf_hotspot_options *options, uint64_t size);
+
+/**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_attention_options_init(struct simsheaf_attention_options *options, uint64_t size);
+
+/**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_routing_options_init(struct simsheaf_routing_options *options, uint64_t size);
+
+/**
+ * Finds the edges or nodes of most energy: NaN first, then from the highest down, and by ascending index among equals.
+ *
+ * Each output may be NULL. `indices` (i64), `energies` (f32) and `shares` (f32, energy over the total, or 0 if that is
+ * 0) have one length, which is how many are wanted; slots left over get -1, 0 and 0. `count` (one i64 or u64) gets how
+ * many pass the threshold, which may be more. A removed edge is never one. `states` and `options` may be NULL.
+ */
+simsheaf_status simsheaf_graph_find_hotspots(const struct simsheaf_graph *graph,
+                                             const struct simsheaf_array *states,
+                                             const struct simsheaf_hotspot_options *options,
+                                             const struct simsheaf_array *indices,
+                                             const struct simsheaf_array *energies,
+                                             const struct simsheaf_array *shares,
+                                             const struct simsheaf_array *count,
+                                             const struct simsheaf_launch *launch);
+
+/**
+ * Computes each edge's attention: exp(-beta energy), normalised over the edges that leave the same source.
+ *
+ * `weights` gets one f32 for each edge, 0 for a removed one. `neighbour_sums` is f32, laid out like the states: for each
+ * node, the sum of attention times the target's state, over the edges that leave it for a node of its own dimension.
+ * Either may be NULL, as may `states` and `options`.
+ */
+simsheaf_status simsheaf_graph_attend(const struct simsheaf_graph *graph,
+                                      const struct simsheaf_array *states,
+                                      const struct simsheaf_attention_options *options,
+                                      const struct simsheaf_array *weights,
+                                      const struct simsheaf_array *neighbour_sums,
+                                      const struct simsheaf_launch *launch);
+
+/**
+ * Gives each of `tokens`, which are integers that name nodes, the `SIMSHEAF_LANE_*` of its node's energy.
+ *
+ * `lanes` gets one i32 or u32 for each token, and `counts` one i64 or u64 for each lane. Either may be NULL, as may
+ * `states` and `options`. The tokens are read on the device, so one that names no node is found there: it is given the
+ * last lane, the outputs are written, and then the call fails, or if it was queued, its launch.
+ */
+simsheaf_status simsheaf_graph_route(const struct simsheaf_graph *graph,
+                                     const struct simsheaf_array *states,
+                                     const struct simsheaf_array *tokens,
+                                     const struct simsheaf_routing_options *options,
+                                     const struct simsheaf_array *lanes,
+                                     const struct simsheaf_array *counts,
+                                     const struct simsheaf_launch *launch);
+
+/**
+ * Readies `report`, of `size` bytes, to be filled.
+ */
+simsheaf_status simsheaf_graph_report_init(struct simsheaf_graph_report *report, uint64_t size);
+
+/**
+ * Fills `outputs`, of `size` bytes, with the defaults: nothing asked for.
+ */
+simsheaf_status simsheaf_graph_outputs_init(struct simsheaf_graph_outputs *outputs, uint64_t size);
+
+/**
+ * Computes the outputs asked for.
  *
  * With NULL `states` it uses those stored in the graph. Otherwise it uses these f32 values, laid out like the stored
- * ones, for this call alone. A backend gives the same bits every time, at any thread count. A state that is NaN makes
- * the energies that read it NaN.
+ * ones, for this call alone; so does every call that takes `states` as an input. A backend gives the same bits every
+ * time, at any thread count. A state that is NaN makes the energies that read it NaN.
  */
 simsheaf_status simsheaf_graph_evaluate(const struct simsheaf_graph *graph,
                                         const struct simsheaf_array *states,
                                         const struct simsheaf_graph_outputs *outputs,
                                         const struct simsheaf_launch *launch);
+
+/**
+ * Writes the product of the sheaf Laplacian with `states`, or with the stored ones, to `product`: f32, laid out like
+ * them. Biases play no part. Without any, it is half the gradient.
+ */
+simsheaf_status simsheaf_graph_apply_laplacian(const struct simsheaf_graph *graph,
+                                               const struct simsheaf_array *states,
+                                               const struct simsheaf_array *product,
+                                               const struct simsheaf_launch *launch);
+
+/**
+ * Copies the stored states of `nodes` (integers), or with NULL of every node, one after another to `states` (f32).
+ *
+ * With a stream, it waits for that stream and returns when done.
+ */
+simsheaf_status simsheaf_graph_get_states(const struct simsheaf_graph *graph,
+                                          const struct simsheaf_array *nodes,
+                                          const struct simsheaf_array *states,
+                                          const struct simsheaf_launch *launch);
+
+/**
+ * Replaces the stored states of `nodes` (integers), or with NULL of every node, by `states` (f32, one after another).
+ *
+ * This holds for every change to a graph. It waits for the launch's stream, checks its arguments, and takes effect
+ * whole before it returns; after an error the graph is as it was. A call on the graph that is already running or queued
+ * sees none of it. If an index is given more than once, its last value stands.
+ */
+simsheaf_status simsheaf_graph_set_states(struct simsheaf_graph *graph,
+                                          const struct simsheaf_array *nodes,
+                                          const struct simsheaf_array *states,
+                                          const struct simsheaf_launch *launch);
+
+/**
+ * Replaces the weights of `edges` (integers, none removed) by `weights` (f32, finite and not negative).
+ *
+ * With NULL `edges` there is a weight for every edge, and those of removed edges are passed over.
+ */
+simsheaf_status simsheaf_graph_set_weights(struct simsheaf_graph *graph,
+                                           const struct simsheaf_array *edges,
+                                           const struct simsheaf_array *weights,
+                                           const struct simsheaf_launch *launch);
+
+/**
+ * Replaces the maps that have these `numbers` (integers, one for each of `maps`), on every edge that names them.
+ *
+ * A map keeps its kind, its rows and columns, and whether it has biases. CSR and COO count as one kind, and such a map
+ * may change its entries freely.
+ */
+simsheaf_status simsheaf_graph_set_maps(struct simsheaf_graph *graph,
+                                        const struct simsheaf_array *numbers,
+                                        const struct simsheaf_maps *maps,
+                                        const struct simsheaf_launch *launch);
+
+/**
+ * Adds nodes, maps and edges, which are numbered on from those that the graph has.
+ *
+ * The new edges may name any node or map, old or new, by its number in the graph. An error names a new node or edge by
+ * its position in `desc`.
+ */
+simsheaf_status simsheaf_graph_append(struct simsheaf_graph *graph,
+                                      const struct simsheaf_graph_desc *desc,
+                                      const struct simsheaf_launch *launch);
+
+/**
+ * Removes `edges` (integers, none removed before). Their indices are not used again, so no other edge's changes.
+ */
+simsheaf_status simsheaf_graph_remove_edges(struct simsheaf_graph *graph,
+                                            const struct simsheaf_array *edges,
+                                            const struct simsheaf_launch *launch);
+
+/**
+ * Lays the graph out as if it had just been created, which frees the device of removed edges and makes evaluation as
+ * fast as it can be. No index changes. It takes about as long as creating the graph, and memory for a second copy.
+ */
+simsheaf_status simsheaf_graph_compact(struct simsheaf_graph *graph, const struct simsheaf_launch *launch);
+
+/**
+ * With 1, makes the graph keep its energies current: each change then evaluates the edges that it affects, and a call
+ * on the stored states computes no energy again. With 0, which is how a graph starts, it keeps nothing.
+ */
+simsheaf_status simsheaf_graph_set_incremental(struct simsheaf_graph *graph,
+                                               uint32_t incremental,
+                                               const struct simsheaf_launch *launch);
+
+/**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_diffusion_options_init(struct simsheaf_diffusion_options *options, uint64_t size);
+
+/**
+ * Fills `options`, of `size` bytes, with the defaults.
+ */
+simsheaf_status simsheaf_solver_options_init(struct simsheaf_solver_options *options, uint64_t size);
+
+/**
+ * Readies `report`, of `size` bytes, to be filled.
+ */
+simsheaf_status simsheaf_solver_report_init(struct simsheaf_solver_report *report, uint64_t size);
+
+/**
+ * Takes steps down the gradient from `states`, or from the stored ones, and writes where they end to `result`: f32,
+ * laid out like the states. The graph does not change.
+ *
+ * `step_size` gets the size that was used. It may be NULL, as may `states` and `options`. With a stream, it waits for
+ * that stream and returns when done.
+ */
+simsheaf_status simsheaf_graph_diffuse(const struct simsheaf_graph *graph,
+                                       const struct simsheaf_array *states,
+                                       const struct simsheaf_diffusion_options *options,
+                                       const struct simsheaf_array *result,
+                                       float *step_size,
+                                       const struct simsheaf_launch *launch);
+
+/**
+ * Seeks the states of least energy by conjugate gradients, from `states` or from the stored ones, and writes the best
+ * that it finds to `result`: f32, laid out like the states. The graph does not change.
+ *
+ * It succeeds whether or not it converges: `report`, which must be readied with its `_init` function, says which. It
+ * solves the graph as it was at the call. `states` and `options` may be NULL. With a stream, it waits for that stream
+ * and returns when done.
+ */
+simsheaf_status simsheaf_graph_solve(const struct simsheaf_graph *graph,
+                                     const struct simsheaf_array *states,
+                                     const struct simsheaf_solver_options *options,
+                                     const struct simsheaf_array *result,
+                                     struct simsheaf_solver_report *report,
+                                     const struct simsheaf_launch *launch);
 
 /**
  * Readies `stats`, of `size` bytes, to be filled.

@@ -1,4 +1,4 @@
-//! A graph as the caller gives it, not yet checked. `include/simsheaf.h` says what each array holds.
+//! A graph, or more of one, as the caller gives it, not yet checked. `include/simsheaf.h` says what each array holds.
 
 use crate::runtime::Array;
 
@@ -6,12 +6,13 @@ use crate::runtime::Array;
 pub const MAX_MAPS: usize = i32::MAX as usize;
 
 pub struct Description {
-    pub states: Array,
+    pub states: Option<Array>,
     pub node_dims: Option<Array>,
     pub edges: Option<Array>,
     pub weights: Option<Array>,
     pub source_maps: Option<Array>,
     pub target_maps: Option<Array>,
+    pub scopes: Option<Array>,
     pub map_sets: Vec<MapSet>,
 }
 

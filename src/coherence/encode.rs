@@ -3,7 +3,26 @@
 use bytemuck::cast_slice;
 
 use super::description::MapForm;
-use super::maps::Map;
+use super::maps::{Map, Maps};
+
+/// Where the values of maps come from, by their numbers.
+pub trait Source: Sync {
+    /// The length of a map's stored form.
+    fn words(&self, number: u32) -> usize;
+
+    /// Writes that form. `to` has room for it.
+    fn encode(&self, number: u32, to: &mut [u32]);
+}
+
+impl Source for Maps<'_> {
+    fn words(&self, number: u32) -> usize {
+        self.get(number).words()
+    }
+
+    fn encode(&self, number: u32, to: &mut [u32]) {
+        self.get(number).encode(to);
+    }
+}
 
 impl Map<'_> {
     /// The length of its stored form.

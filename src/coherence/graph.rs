@@ -1,120 +1,85 @@
-//! A graph on a device, and its evaluation.
+//! A graph on a device, and the lock that orders its calls.
+//!
+//! A blocking call reads under the lock. A queued call, or a long one, takes the current [`Version`] and lets the lock
+//! go. A change has the lock to itself, and works in place except on blocks that such a version still holds.
 
 use std::sync::Arc;
 
-use super::description::Description;
-use super::edges::Edges;
-use super::layout::lay_out;
-use super::plan::plan;
-use super::upload::Uploader;
-use crate::backend::Ptr;
-use crate::backend::graph_ops::{EdgeGroup, EdgePass, GraphOp, Layout, Sum};
-use crate::core::dtype::Dtype;
-use crate::core::error::{Result, ensure};
-use crate::runtime::{Accelerator, Activity, Array, Block, Launch, Work, check_disjoint};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-/// What one evaluation writes.
-pub struct Outputs {
-    pub total: Option<Array>,
-    pub edge_energies: Option<Array>,
-}
+use super::description::Description;
+use super::layout::lay_out;
+use super::live::Ledger;
+use super::table::Table;
+use super::topology::{Counts, Topology};
+use super::upload::WORD;
+use super::version::Version;
+use crate::core::error::{Error, Result, error};
+use crate::runtime::Accelerator;
+use crate::sync::Deadline;
 
 #[derive(Clone, Copy)]
 pub struct Summary {
-    pub nodes: usize,
-    pub edges: usize,
-    pub maps: usize,
-    pub state_values: usize,
+    pub counts: Counts,
+    pub removed_edges: usize,
+    pub refreshed_edges: usize,
+    pub incremental: bool,
     pub memory_bytes: usize,
 }
 
 pub struct Graph {
-    summary: Summary,
-    states: Ptr,
-    /// The nodes' dimension, if the states were given a row a node.
-    row_dim: Option<usize>,
-    groups: Vec<EdgeGroup>,
-    /// The memory that `states` and `groups` point into.
-    _blocks: Vec<Block>,
-    accelerator: Arc<Accelerator>,
+    state: RwLock<State>,
+    pub(super) accelerator: Arc<Accelerator>,
+}
+
+pub(super) struct State {
+    pub topology: Topology,
+    pub table: Table,
+    pub version: Arc<Version>,
+    pub ledger: Ledger,
 }
 
 impl Graph {
     pub fn new(accelerator: Arc<Accelerator>, description: &Description) -> Result<Arc<Self>> {
-        let edges = Edges::check(&accelerator, description)?;
-        let mut uploader = Uploader::new(&accelerator);
-        let states = uploader.copy(&description.states)?;
-        let groups = lay_out(&mut uploader, &edges, &plan(&accelerator, &edges)?)?;
-        let blocks = uploader.into_blocks();
-        let summary = Summary {
-            nodes: edges.nodes.count(),
-            edges: edges.count,
-            maps: edges.maps.count,
-            state_values: description.states.len(),
-            memory_bytes: blocks.iter().map(Block::bytes).sum(),
-        };
-        let row_dim = description.node_dims.is_none().then(|| description.states.cols());
-        Ok(Arc::new(Self { summary, states, row_dim, groups, _blocks: blocks, accelerator }))
+        let given =
+            description.states.as_ref().ok_or_else(|| error!(InvalidArgument, "states is NULL; expected a struct"))?;
+        let mut topology = Topology::new()?;
+        let maps = topology.extend(&accelerator, description)?;
+        let states = Arc::new(accelerator.allocate(given.len() * WORD).map_err(|error| error.at("states"))?);
+        // SAFETY: the block has the array's size, and outlives the work.
+        accelerator.run(|work| unsafe { work.copy_in(given, states.ptr()) })?;
+        let (table, version) = lay_out(&accelerator, &topology, &maps, states)?;
+        let state = State { topology, table, version: Arc::new(version), ledger: Ledger::default() };
+        Ok(Arc::new(Self { state: RwLock::new(state), accelerator }))
+    }
+
+    pub fn accelerator(&self) -> &Accelerator {
+        &self.accelerator
     }
 
     pub fn summary(&self) -> Summary {
-        self.summary
+        let State { version, ledger, .. } = &*self.state.read();
+        Summary {
+            counts: version.counts,
+            removed_edges: ledger.removed,
+            refreshed_edges: ledger.refreshed,
+            incremental: version.incremental,
+            memory_bytes: version.memory_bytes(),
+        }
     }
 
-    /// With no `states` it takes the stored ones.
-    pub fn evaluate(self: &Arc<Self>, states: Option<&Array>, outputs: &Outputs, launch: &Launch) -> Result<()> {
-        let (total, energies) = (outputs.total.as_ref(), outputs.edge_energies.as_ref());
-        for (array, dtype, len, why) in [
-            (states, Dtype::F32, self.summary.state_values, "the sum of the nodes' dimensions"),
-            (total, Dtype::F64, 1, "the one total"),
-            (energies, Dtype::F32, self.summary.edges, "one for each edge"),
-        ] {
-            let Some(array) = array else { continue };
-            array.expect_dtype(&[dtype])?;
-            array.expect_len(len, why)?;
-        }
-        if let Some((states, dim)) = states.zip(self.row_dim) {
-            let (rows, cols) = (states.rows(), states.cols());
-            let fits = rows <= 1 || cols <= 1 || cols == dim;
-            ensure!(
-                fits,
-                InvalidArgument,
-                "states is {rows} x {cols}; expected a row of {dim} for each node, or a flat list"
-            );
-        }
-        check_disjoint(&[states], &[total, energies])?;
-
-        let state_align = if self.groups.iter().any(|group| group.layout == Layout::Quads) { 16 } else { 4 };
-        launch.submit(&self.accelerator, Activity::Compute, |work| {
-            if total.is_none() && energies.is_none() {
-                return Ok(());
-            }
-            work.keep(self.clone());
-            let states = states.map_or(Ok(self.states), |states| work.input(states, state_align))?;
-            let total = total.map(|array| work.output(array, size_of::<f64>())).transpose()?;
-            let energies = energies.map(|array| work.output(array, size_of::<f32>())).transpose()?;
-            let [total_at, energies_at] = [&total, &energies].map(|output| output.as_ref().map(|output| output.ptr));
-            // SAFETY: the arrays' lengths were checked above, and the work has placed and aligned them.
-            unsafe { self.run_passes(work, states, total_at, energies_at) }?;
-            [energies, total].into_iter().flatten().try_for_each(|output| work.deliver(output))
-        })
+    /// Like [`Self::write`], it is taken before any queue, so that the two never wait for each other.
+    pub(super) fn read(&self) -> Result<RwLockReadGuard<'_, State>> {
+        let Some(end) = self.accelerator.deadline().and_then(Deadline::instant) else { return Ok(self.state.read()) };
+        self.state.try_read_until(end).ok_or_else(busy)
     }
 
-    /// # Safety
-    /// The places are as [`EdgePass`] and [`GraphOp::Sum`] need them for this graph, until the work ends.
-    unsafe fn run_passes(&self, work: &mut Work, states: Ptr, total: Option<Ptr>, energies: Option<Ptr>) -> Result<()> {
-        let count = self.groups.iter().map(EdgeGroup::chunks).sum::<usize>();
-        let values = total.map(|_| work.scratch(count * size_of::<f64>())).transpose()?;
-        let mut done = 0;
-        for &group in &self.groups {
-            let partials = values.map_or(Ptr::NULL, |values| values.add(done * size_of::<f64>()));
-            let pass = EdgePass { group, states, energies: energies.unwrap_or(Ptr::NULL), partials };
-            // SAFETY: the group was checked whole, its blocks outlive the work, and the scratch fits every chunk.
-            unsafe { work.run(GraphOp::EdgePass(pass)) }?;
-            done += group.chunks();
-        }
-        let Some((values, total)) = values.zip(total) else { return Ok(()) };
-        // SAFETY: the passes have written every partial sum, and the caller vouches for `total`.
-        unsafe { work.run(GraphOp::Sum(Sum { values, count, wide: Ptr::NULL, real: total })) }
+    pub(super) fn write(&self) -> Result<RwLockWriteGuard<'_, State>> {
+        let Some(end) = self.accelerator.deadline().and_then(Deadline::instant) else { return Ok(self.state.write()) };
+        self.state.try_write_until(end).ok_or_else(busy)
     }
+}
+
+fn busy() -> Error {
+    error!(Timeout, "the operation timeout passed while another call had the graph")
 }

@@ -1,14 +1,20 @@
-//! Lays the planned groups out on the device, as [`crate::backend::graph_ops`] describes them.
+//! Lays planned groups out on the device, as [`crate::backend::graph_ops`] describes them.
 
-use super::edges::Edges;
-use super::plan::{Class, Group};
-use super::upload::Uploader;
+use std::sync::Arc;
+
+use super::encode::Source;
+use super::images::Images;
+use super::numbers::Numbers;
+use super::plan::{Class, Holding, Planned, plan};
+use super::table::Table;
+use super::topology::Topology;
+use super::upload::{Arrays, WORD, runs};
+use super::version::{Aids, DESCRIPTORS, ENDS, Group, INDICES, PLACES, Version};
 use crate::backend::Ptr;
-use crate::backend::graph_ops::{
-    Descriptor, EdgeGroup, Layout, MAX_CHUNK, PLACE_WORDS, Shape, Side, TINY_BUNDLE, TINY_DIM,
-};
+use crate::backend::graph_ops::{Descriptor, EdgeGroup, Layout, MAX_CHUNK, Shape, Side, TINY_BUNDLE, TINY_DIM};
 use crate::core::alloc;
-use crate::core::error::{Result, error};
+use crate::core::error::Result;
+use crate::runtime::{Accelerator, Block};
 
 /// A chunk should read about this many words: enough to repay its set-up, and few enough to balance the load.
 const CHUNK_WORDS: usize = 1 << 16;
@@ -16,100 +22,115 @@ const CHUNK_WORDS: usize = 1 << 16;
 const MIN_CHUNK_ROWS: usize = 1024;
 const MIN_CHUNK: usize = 8;
 
-pub fn lay_out(uploader: &mut Uploader, edges: &Edges, groups: &[Group]) -> Result<Vec<EdgeGroup>> {
-    let table = Table::upload(uploader, edges, groups)?;
-    groups
-        .iter()
-        .map(|group| Builder { uploader, edges, table: &table, members: &group.members }.group(group))
-        .collect()
-}
-
-/// The maps that are shared, and those of the mixed group, each stored once.
-struct Table {
-    maps: Ptr,
-    /// Each map's place, and then the last one's end. A map that is not in the table takes no room.
-    places: Vec<u32>,
-}
-
-impl Table {
-    fn upload(uploader: &mut Uploader, edges: &Edges, groups: &[Group]) -> Result<Self> {
-        let numbers = || {
-            let sides = groups.iter().flat_map(|group| [(group, 0), (group, 1)]);
-            sides.filter(|&(group, side)| group.class.is_none_or(|class| class.shared[side])).flat_map(
-                |(group, side)| {
-                    group.members.iter().filter_map(move |&edge| Some(edges.stored_map(edge as usize, side)?.number()))
-                },
-            )
-        };
-        let count = numbers().max().map_or(0, |last| last + 1);
-        let mut is_held = alloc::filled(false, count)?;
-        numbers().for_each(|number| is_held[number] = true);
-
-        let mut places = alloc::filled(0u32, count + 1)?;
-        for number in 0..count {
-            let words = if is_held[number] { edges.maps.get(number).words() } else { 0 };
-            let end = u32::try_from(places[number] as usize + words.div_ceil(PLACE_WORDS));
-            places[number + 1] =
-                end.map_err(|_| error!(Limit, "map {number}: it takes the table of maps past its limit of 64 GiB"))?;
+/// Lays out a whole graph but for its states. `source` has all of its maps.
+pub fn lay_out(
+    accelerator: &Accelerator,
+    topology: &Topology,
+    source: &dyn Source,
+    states: Arc<Block>,
+) -> Result<(Table, Version)> {
+    let (planned, counts) = (plan(accelerator, topology, 0, true)?, topology.counts);
+    let mut is_private = alloc::filled(false, counts.maps)?;
+    for Planned { class, members } in &planned {
+        for side in (0..2).filter(|&side| class.is_some_and(|class| class.holdings[side] == Holding::Private)) {
+            members.iter().filter_map(|&edge| topology.map(edge, side)).for_each(|map| is_private[map as usize] = true);
         }
-        let maps = uploader.runs(
-            count,
-            |number| places[number] as usize * PLACE_WORDS,
-            |number, to| {
-                if is_held[number] {
-                    edges.maps.get(number).encode(to);
-                }
-            },
-        )?;
-        Ok(Self { maps, places })
     }
-
-    fn place(&self, edges: &Edges, edge: usize, side: usize) -> u32 {
-        edges.stored_map(edge, side).map_or(0, |map| self.places[map.number()])
-    }
+    let (mut table, mut block) = (Table::default(), Arc::new(accelerator.allocate(0)?));
+    let held = (0..counts.maps as u32).filter(|&number| !is_private[number as usize] && topology.is_stored(number));
+    table.store(accelerator, &mut block, source, held)?;
+    let groups = Builder { accelerator, topology, table: &table, source }.groups(planned)?;
+    Ok((
+        table,
+        Version { counts, states, table: block, groups, incremental: false, residual_offsets: Default::default() },
+    ))
 }
 
-/// Lays out one group.
-struct Builder<'a, 'u> {
-    uploader: &'a mut Uploader<'u>,
-    edges: &'a Edges<'a>,
-    table: &'a Table,
-    members: &'a [u32],
+pub struct Builder<'a> {
+    pub accelerator: &'a Accelerator,
+    pub topology: &'a Topology,
+    /// It has every map that is not private.
+    pub table: &'a Table,
+    /// It has those that are.
+    pub source: &'a dyn Source,
 }
 
-impl Builder<'_, '_> {
-    fn group(mut self, group: &Group) -> Result<EdgeGroup> {
-        let Self { edges, members, table, .. } = self;
-        let (layout, sides, descriptors, (rows, cost)) = if let Some(class) = &group.class {
-            let layout = self.layout(class);
-            let sides = [self.side(class, layout, 0)?, self.side(class, layout, 1)?];
-            (layout, sides, Ptr::NULL, (class.rows, self.cost(members[0] as usize)))
-        } else {
-            let side = Side { maps: table.maps, places: Ptr::NULL, words: 0, shape: Shape::identity(0) };
-            (Layout::Mixed, [side; 2], self.descriptors()?, self.typical_edge())
-        };
-        let weighted = if edges.weights.is_empty() { &[] } else { members };
+impl Builder<'_> {
+    pub fn groups(&self, planned: Vec<Planned>) -> Result<Vec<Group>> {
+        planned.into_iter().map(|Planned { class, members }| self.group(class, &members)).collect()
+    }
+
+    fn group(&self, class: Option<Class>, members: &[u32]) -> Result<Group> {
+        let Self { accelerator, topology, table, .. } = *self;
+        let images = class.filter(Class::has_images).map(|_| Images::new(accelerator, topology, table, members));
+        let images = images.transpose()?;
+        let (plain, count) = (self.describe(class, members), members.len());
+        let holdings = class.map_or([Holding::Nothing; 2], |class| class.holdings);
         let in_order = members.is_sorted_by(|&edge, &next| edge + 1 == next);
-        let scattered = if in_order { &[] } else { members };
-        Ok(EdgeGroup {
-            ends: self.uploader.items(members, |edge| edges.starts(edge))?,
-            weights: self.uploader.items(weighted, |edge| edges.weights[edge].abs())?,
-            indices: self.uploader.items(scattered, |edge| edge as u32)?,
-            descriptors,
-            sides,
+        let words = [
+            2,
+            usize::from(!in_order),
+            if class.is_none() { size_of::<Descriptor>() / WORD } else { 0 },
+            usize::from(holdings[0] == Holding::Table),
+            usize::from(holdings[1] == Holding::Table),
+        ];
+        let records = Arrays::new(accelerator, words.map(|words| words * count))?;
+        let place = |slot: usize, side| table.place(topology.map(members[slot], side));
+        records.fill(accelerator, ENDS, |slot| match &images {
+            Some(images) => [0, 1].map(|side| images.find(topology, members[slot], side) * images.rows),
+            None => topology.starts(members[slot]),
+        })?;
+        records.fill(accelerator, INDICES, |slot| members[slot])?;
+        records.fill(accelerator, DESCRIPTORS, |slot| {
+            let ((rows, source), (_, target)) = (topology.shape(members[slot], 0), topology.shape(members[slot], 1));
+            Descriptor { rows, source, target, places: [place(slot, 0), place(slot, 1)] }
+        })?;
+        (0..2).try_for_each(|side| records.fill(accelerator, PLACES + side, |slot| place(slot, side)))?;
+        let weighted = if members.iter().all(|&edge| topology.weight(edge) == 1.0) { 0 } else { count };
+        let private =
+            |side: usize| self.private(&plain, if holdings[side] == Holding::Private { members } else { &[] }, side);
+        Ok(Group {
+            class,
+            members: Arc::new(Numbers::collect(members.iter().copied())?),
+            plain,
+            records,
+            weights: Arrays::of(accelerator, weighted, |slot| topology.weight(members[slot]))?,
+            private: [private(0)?, private(1)?],
+            images: images.map(Arc::new),
+            kept: None,
+            aids: Aids::default(),
+        })
+    }
+
+    /// The group as the kernels take it, but for its places.
+    fn describe(&self, class: Option<Class>, members: &[u32]) -> EdgeGroup {
+        let (layout, shapes, (rows, cost)) = match class {
+            None => (Layout::Mixed, [Shape::identity(0); 2], self.typical_edge(members)),
+            Some(class @ Class { rows, .. }) if class.has_images() => {
+                let layout = if rows.is_multiple_of(4) { Layout::Quads } else { Layout::Rows };
+                (layout, [Shape::identity(rows); 2], (rows, 2 * rows as usize))
+            }
+            Some(class) => (self.layout(&class, members), class.shapes, (class.rows, self.cost(members[0]))),
+        };
+        EdgeGroup {
+            ends: Ptr::NULL,
+            weights: Ptr::NULL,
+            indices: Ptr::NULL,
+            descriptors: Ptr::NULL,
+            sides: shapes.map(|shape| Side { maps: Ptr::NULL, places: Ptr::NULL, words: shape.words(rows), shape }),
             layout,
             count: members.len() as u32,
             first: members[0],
             rows,
             chunk: chunk(rows, cost),
             cost: cost.try_into().unwrap_or(u32::MAX),
-        })
+        }
     }
 
-    fn layout(&self, class: &Class) -> Layout {
+    fn layout(&self, class: &Class, members: &[u32]) -> Layout {
         let dims = [class.rows, class.shapes[0].cols, class.shapes[1].cols];
-        let starts = self.members.iter().flat_map(|&edge| self.edges.starts(edge as usize));
-        if dims.iter().all(|&dim| dim as usize <= TINY_DIM) {
+        let starts = members.iter().flat_map(|&edge| self.topology.starts(edge));
+        if class.is_tiny() {
             Layout::Tiny
         } else if dims.into_iter().chain(starts).all(|value| value.is_multiple_of(4)) {
             Layout::Quads
@@ -118,58 +139,47 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn side(&mut self, class: &Class, layout: Layout, side: usize) -> Result<Side> {
-        let Self { edges, members, table, .. } = *self;
-        let shape = class.shapes[side];
-        let words = shape.words(class.rows);
-        if class.shared[side] {
-            let places = self.uploader.items(members, |edge| table.place(edges, edge, side))?;
-            return Ok(Side { maps: table.maps, places, words, shape });
-        }
+    /// The maps on one side of `members`, in their order.
+    fn private(&self, group: &EdgeGroup, members: &[u32], side: usize) -> Result<Arrays<1>> {
+        let bundle = if group.layout == Layout::Tiny { TINY_BUNDLE } else { 1 };
+        let (bundles, words) = (members.len().div_ceil(bundle), bundle * group.sides[side].words);
         let encode = |edge: u32, to: &mut [u32]| {
-            if let Some(map) = edges.stored_map(edge as usize, side) {
-                map.encode(to);
+            self.topology.map(edge, side).into_iter().for_each(|number| self.source.encode(number, to));
+        };
+        let write = |number: usize, to: &mut [u32]| {
+            if bundle == 1 {
+                return encode(members[number], to);
+            }
+            let mut map = [0; TINY_DIM * (TINY_DIM + 1)];
+            for (lane, &edge) in members[number * bundle..].iter().take(bundle).enumerate() {
+                encode(edge, &mut map);
+                to.chunks_exact_mut(bundle).zip(map).for_each(|(lanes, word)| lanes[lane] = word);
             }
         };
-        let maps = if layout == Layout::Tiny {
-            let interleave = |bundle: usize, to: &mut [u32]| {
-                let mut map = [0; TINY_DIM * (TINY_DIM + 1)];
-                for (lane, &edge) in members[bundle * TINY_BUNDLE..].iter().take(TINY_BUNDLE).enumerate() {
-                    encode(edge, &mut map);
-                    to.chunks_exact_mut(TINY_BUNDLE).zip(map).for_each(|(lanes, word)| lanes[lane] = word);
-                }
-            };
-            self.uploader.runs(members.len().div_ceil(TINY_BUNDLE), |bundle| bundle * TINY_BUNDLE * words, interleave)
-        } else {
-            self.uploader.runs(members.len(), |index| index * words, |index, to| encode(members[index], to))
-        };
-        Ok(Side { maps: maps?, places: Ptr::NULL, words, shape })
-    }
-
-    fn descriptors(&mut self) -> Result<Ptr> {
-        let Self { edges, members, table, .. } = *self;
-        self.uploader.items(members, |edge| {
-            let ((rows, source), (_, target)) = (edges.shape(edge, 0), edges.shape(edge, 1));
-            Descriptor { rows, source, target, places: [0, 1].map(|side| table.place(edges, edge, side)) }
-        })
+        let maps = Arrays::new(self.accelerator, [bundles * words])?;
+        // SAFETY: the array has room for every bundle.
+        unsafe { runs(self.accelerator, maps.ptr(0), bundles, |number| number * words, write) }.map(|()| maps)
     }
 
     /// About how many words the edge reads.
-    fn cost(&self, edge: usize) -> usize {
-        let rows = self.edges.shape(edge, 0).0 as usize;
-        let of_side = |side| rows + self.edges.stored_map(edge, side).map_or(0, |map| map.words());
+    fn cost(&self, edge: u32) -> usize {
+        let of_side = |side| {
+            let (rows, shape) = self.topology.shape(edge, side);
+            let room = self.topology.map(edge, side).and_then(|number| self.table.room(number));
+            rows as usize + room.map_or(shape.words(rows), |room| room.words as usize)
+        };
         of_side(0) + of_side(1)
     }
 
     /// The mean rows, weighted by cost so that a few large edges are not left to a thread each, and the mean cost.
-    fn typical_edge(&self) -> (u32, usize) {
+    fn typical_edge(&self, members: &[u32]) -> (u32, usize) {
         let (mut rows, mut costs) = (0, 0);
-        for &edge in self.members {
-            let cost = self.cost(edge as usize) as u128;
-            rows += cost * u128::from(self.edges.shape(edge as usize, 0).0);
+        for &edge in members {
+            let cost = self.cost(edge) as u128;
+            rows += cost * u128::from(self.topology.shape(edge, 0).0);
             costs += cost;
         }
-        ((rows / costs) as u32, (costs / self.members.len() as u128) as usize)
+        ((rows / costs) as u32, (costs / members.len() as u128) as usize)
     }
 }
 

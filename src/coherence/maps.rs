@@ -1,4 +1,4 @@
-//! The table of maps, checked and readable on the host.
+//! The caller's maps, checked and readable on the host.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -15,25 +15,26 @@ use crate::runtime::{Accelerator, Array};
 const MAX_ENTRIES: usize = u32::MAX as usize;
 
 pub struct Maps<'a> {
-    sets: Vec<Set<'a>>,
-    pub count: usize,
+    pub sets: Vec<Set<'a>>,
 }
 
 impl<'a> Maps<'a> {
-    pub fn check(accelerator: &Accelerator, given: &'a [MapSet]) -> Result<Self> {
-        let mut maps = Self { sets: alloc::with_capacity(given.len())?, count: 0 };
+    /// They are numbered from `first`.
+    pub fn check(accelerator: &Accelerator, given: &'a [MapSet], mut first: usize) -> Result<Self> {
+        let mut sets = alloc::with_capacity(given.len())?;
         for (index, set) in given.iter().enumerate() {
-            let checked = Set::check(accelerator, set, maps.count);
-            maps.sets.push(checked.map_err(|error| error.at(format_args!("map_sets[{index}]")))?);
-            maps.count += set.count;
+            sets.push(
+                Set::check(accelerator, set, first).map_err(|error| error.at(format_args!("map_sets[{index}]")))?,
+            );
+            first += set.count;
         }
-        Ok(maps)
+        Ok(Self { sets })
     }
 
-    /// `number` is under the count.
-    pub fn get(&self, number: usize) -> Map<'_> {
-        let set = &self.sets[self.sets.partition_point(|set| set.first <= number) - 1];
-        Map { set, index: number - set.first }
+    /// `number` is one of theirs.
+    pub fn get(&self, number: u32) -> Map<'_> {
+        let set = &self.sets[self.sets.partition_point(|set| set.first <= number as usize) - 1];
+        Map { set, index: number as usize - set.first }
     }
 }
 
@@ -45,10 +46,6 @@ pub struct Map<'a> {
 }
 
 impl Map<'_> {
-    pub fn number(self) -> usize {
-        self.set.first + self.index
-    }
-
     /// Where a sparse map's entries are in its set's arrays. Empty for the other kinds.
     pub fn entries(self) -> Range<usize> {
         let Self { set, index } = self;
@@ -72,12 +69,12 @@ pub struct Set<'a> {
     pub row_indices: Integers<'a>,
     pub offsets: Integers<'a>,
     /// The number of its first map.
-    first: usize,
-    count: usize,
+    pub first: usize,
+    pub count: usize,
 }
 
 impl<'a> Set<'a> {
-    fn check(accelerator: &Accelerator, given: &'a MapSet, first: usize) -> Result<Self> {
+    pub fn check(accelerator: &Accelerator, given: &'a MapSet, first: usize) -> Result<Self> {
         check_sizes(given, first)?;
         check_lengths(given)?;
         let kind = match given.form {

@@ -3,70 +3,117 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use rayon::prelude::*;
-
-use super::edges::Edges;
-use crate::backend::graph_ops::{MapKind, Shape};
+use super::images::image_keys;
+use super::topology::Topology;
+use super::upload::WORD;
+use super::values::{pair, sort, unpair};
+use crate::backend::graph_ops::{MapKind, Shape, TINY_DIM};
 use crate::core::alloc;
 use crate::core::error::{Result, error};
 use crate::runtime::Accelerator;
 
 /// The most classes that get a launch of their own. The other edges share one.
 const MAX_UNIFORM_GROUPS: usize = 15;
-/// A class is worth a launch if it has this many edges, or a quarter of the graph's.
+/// A class is worth a launch if it has this many edges, or a quarter of those planned.
 const MIN_UNIFORM_EDGES: usize = 4096;
 /// Sorting by source saves a read of its state but scatters the write of the energy, which costs a cache line. So it
 /// pays only for states of more values than this.
 const NARROW_DIM: u32 = 16;
+/// A dense map is worth a matrix product with this many uses, this many rows and columns, and this many entries.
+const PRODUCT_USES: u8 = 64;
+const PRODUCT_DIM: u32 = 16;
+const PRODUCT_ENTRIES: usize = 1024;
+/// No block of a group's records or lists takes more than this for an edge.
+const EDGE_WORDS: usize = 16;
+/// Left free in a block, for alignment and a tiny group's last bundle.
+const SLACK_WORDS: usize = 4096;
+/// The most scratch that a group's terms take, so that a pool of the default size keeps it between calls.
+const TERM_WORDS: usize = (384 << 20) / WORD;
+
+/// How a side's map is kept.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Holding {
+    /// It has no words.
+    Nothing,
+    /// With the edge, which is its only use.
+    Private,
+    Table,
+    /// In the table, and applied by a matrix product.
+    Product,
+}
 
 /// What the edges of a uniform group have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Class {
     pub rows: u32,
     pub shapes: [Shape; 2],
-    /// Whether the side's map has other uses, and so belongs in the table.
-    pub shared: [bool; 2],
+    pub holdings: [Holding; 2],
 }
 
-pub struct Group {
-    /// `None` for the mixed group.
+impl Class {
+    /// Whether its edges are evaluated between images.
+    pub fn has_images(&self) -> bool {
+        self.holdings.contains(&Holding::Product)
+    }
+
+    pub fn is_tiny(&self) -> bool {
+        self.widest() <= TINY_DIM
+    }
+
+    fn widest(&self) -> usize {
+        self.rows.max(self.shapes[0].cols).max(self.shapes[1].cols) as usize
+    }
+
+    /// Whether a node can compute its own terms, which then need not be stored.
+    pub fn pulls(&self) -> bool {
+        let by_rows = !self.is_tiny() && self.shapes.iter().all(|shape| shape.kind != MapKind::Dense);
+        by_rows || self.holdings.iter().all(|holding| matches!(holding, Holding::Nothing | Holding::Product))
+    }
+
+    /// Whether the uniform kernels take its kinds of map.
+    fn is_regular(&self) -> bool {
+        self.shapes.iter().all(|shape| matches!(shape.kind, MapKind::Identity | MapKind::Diagonal | MapKind::Dense))
+    }
+}
+
+pub struct Planned {
+    /// `None` for a mixed group.
     pub class: Option<Class>,
     /// The caller's indices of its edges, in the order of evaluation. Not empty.
     pub members: Vec<u32>,
 }
 
-pub fn plan(accelerator: &Accelerator, edges: &Edges) -> Result<Vec<Group>> {
-    let Census { classes, class_of } = Census::take(edges)?;
-    let worthy = MIN_UNIFORM_EDGES.min(edges.count.div_ceil(4));
+/// Plans the edges from `first` on that have not been removed. Only a plan of the `whole` graph has private maps.
+pub fn plan(accelerator: &Accelerator, topology: &Topology, first: usize, whole: bool) -> Result<Vec<Planned>> {
+    let edges = (first as u32..topology.counts.edges as u32).filter(|&edge| !topology.is_removed(edge));
+    let Census { classes, class_of } = Census::take(topology, edges.clone(), whole)?;
+    let worthy = MIN_UNIFORM_EDGES.min(class_of.len().div_ceil(4));
     let mut chosen = alloc::collect(0..classes.len())?;
-    chosen.retain(|&id| is_regular(&classes[id].0) && classes[id].1 >= worthy);
+    chosen.retain(|&id| classes[id].0.has_images() || (classes[id].0.is_regular() && classes[id].1 >= worthy));
     chosen.sort_unstable_by_key(|&id| (Reverse(classes[id].1), id));
     chosen.truncate(MAX_UNIFORM_GROUPS);
 
     let mut groups = Vec::new();
     let mut group_of = alloc::filled(chosen.len(), classes.len())?;
-    let mut mixed = edges.count;
+    let mut mixed = class_of.len();
     for id in chosen {
         let (class, count) = classes[id];
         group_of[id] = groups.len();
-        groups.push(Group { class: Some(class), members: alloc::with_capacity(count)? });
+        groups.push(Planned { class: Some(class), members: alloc::with_capacity(count)? });
         mixed -= count;
     }
     if mixed > 0 {
-        groups.push(Group { class: None, members: alloc::with_capacity(mixed)? });
+        groups.push(Planned { class: None, members: alloc::with_capacity(mixed)? });
     }
-    for (edge, id) in class_of.into_iter().enumerate() {
-        groups[group_of[id as usize]].members.push(edge as u32);
+    for (edge, id) in edges.zip(class_of) {
+        groups[group_of[id as usize]].members.push(edge);
     }
-    for group in &mut groups {
-        sort_if_wide(accelerator, edges, &mut group.members)?;
+    let mut parts = Vec::new();
+    for mut group in groups {
+        sort_if_wide(accelerator, topology, &mut group.members)?;
+        cut_to_fit(accelerator, topology, group, &mut parts)?;
     }
-    Ok(groups)
-}
-
-/// Whether the uniform kernels take its kinds of map.
-fn is_regular(class: &Class) -> bool {
-    class.shapes.iter().all(|shape| matches!(shape.kind, MapKind::Identity | MapKind::Diagonal | MapKind::Dense))
+    Ok(parts)
 }
 
 struct Census {
@@ -76,22 +123,21 @@ struct Census {
 }
 
 impl Census {
-    fn take(edges: &Edges) -> Result<Self> {
-        let uses = count_uses(edges)?;
-        let mut census = Self { classes: Vec::new(), class_of: alloc::with_capacity(edges.count)? };
+    fn take(topology: &Topology, edges: impl Iterator<Item = u32> + Clone, whole: bool) -> Result<Self> {
+        let numbers = edges.clone().flat_map(|edge| [0, 1].map(|side| topology.map(edge, side))).flatten();
+        let uses = Uses::count(numbers, whole.then_some(topology.counts.maps))?;
+        let mut census =
+            Self { classes: Vec::new(), class_of: alloc::with_capacity(edges.size_hint().1.unwrap_or(0))? };
         let mut ids = HashMap::new();
         let mut id = 0;
-        for edge in 0..edges.count {
-            let ((rows, source), (_, target)) = (edges.shape(edge, 0), edges.shape(edge, 1));
-            let is_shared = |side| edges.stored_map(edge, side).is_some_and(|map| uses[map.number()] > 1);
-            let class = Class { rows, shapes: [source, target], shared: [is_shared(0), is_shared(1)] };
+        for edge in edges {
+            let class = classify(topology, &uses, edge);
             if census.classes.get(id).is_none_or(|(previous, _)| *previous != class) {
                 ids.try_reserve(1).map_err(|_| error!(OutOfMemory, "the host could not list the kinds of edge"))?;
                 id = *ids.entry(class).or_insert(census.classes.len());
             }
             if id == census.classes.len() {
-                alloc::reserve(&mut census.classes, 1)?;
-                census.classes.push((class, 0));
+                alloc::push(&mut census.classes, (class, 0))?;
             }
             census.classes[id].1 += 1;
             census.class_of.push(id as u32);
@@ -100,24 +146,90 @@ impl Census {
     }
 }
 
-/// How many sides use each stored map, up to 255, as far as the last map that any uses.
-fn count_uses(edges: &Edges) -> Result<Vec<u8>> {
-    let numbers = || (0..2 * edges.count).filter_map(|at| edges.stored_map(at / 2, at % 2)).map(|map| map.number());
-    let mut uses = alloc::filled(0u8, numbers().max().map_or(0, |last| last + 1))?;
-    numbers().for_each(|number| uses[number] = uses[number].saturating_add(1));
-    Ok(uses)
+fn classify(topology: &Topology, uses: &Uses, edge: u32) -> Class {
+    let ((rows, source), (_, target)) = (topology.shape(edge, 0), topology.shape(edge, 1));
+    let shapes = [source, target];
+    let mut holdings = [0, 1].map(|side| {
+        let shape = shapes[side];
+        let Some(number) = topology.map(edge, side).filter(|_| shape.words(rows) > 0) else { return Holding::Nothing };
+        let large = rows.min(shape.cols) >= PRODUCT_DIM && rows as usize * shape.cols as usize >= PRODUCT_ENTRIES;
+        match uses {
+            Uses::Whole(counts) if counts[number as usize] == 1 => Holding::Private,
+            _ if shape.kind == MapKind::Dense && large && uses.is_common(number) => Holding::Product,
+            _ => Holding::Table,
+        }
+    });
+    if holdings.iter().any(|holding| matches!(holding, Holding::Private | Holding::Table)) {
+        holdings = holdings.map(|holding| if holding == Holding::Product { Holding::Table } else { holding });
+    }
+    Class { rows, shapes, holdings }
 }
 
-fn sort_if_wide(accelerator: &Accelerator, edges: &Edges, members: &mut [u32]) -> Result<()> {
-    let source = |edge: u32| edges.node(edge as usize, 0);
-    let values: u64 = members.iter().map(|&edge| u64::from(edges.nodes.dim(source(edge)))).sum();
+/// How many of the planned sides use each map.
+enum Uses {
+    /// A count for every map, up to 255.
+    Whole(Vec<u8>),
+    /// The map of each side, sorted, so that the cost does not depend on the size of the graph.
+    Part(Vec<u32>),
+}
+
+impl Uses {
+    fn count(numbers: impl Iterator<Item = u32>, maps: Option<usize>) -> Result<Self> {
+        let Some(maps) = maps else {
+            let mut numbers = alloc::gather(numbers)?;
+            numbers.sort_unstable();
+            return Ok(Self::Part(numbers));
+        };
+        let mut counts = alloc::filled(0u8, maps)?;
+        numbers.for_each(|number| counts[number as usize] = counts[number as usize].saturating_add(1));
+        Ok(Self::Whole(counts))
+    }
+
+    fn is_common(&self, number: u32) -> bool {
+        match self {
+            Self::Whole(counts) => counts[number as usize] >= PRODUCT_USES,
+            Self::Part(all) => {
+                all.get(all.partition_point(|&n| n < number) + PRODUCT_USES as usize - 1) == Some(&number)
+            }
+        }
+    }
+}
+
+fn sort_if_wide(accelerator: &Accelerator, topology: &Topology, members: &mut [u32]) -> Result<()> {
+    let values: u64 = members.iter().map(|&edge| u64::from(topology.nodes.dim(topology.node(edge, 0)))).sum();
     if values <= u64::from(NARROW_DIM) * members.len() as u64 {
         return Ok(());
     }
-    let mut keys = alloc::collect(members.iter().map(|&edge| (source(edge) as u64) << 32 | u64::from(edge)))?;
-    accelerator.threads().install(|| keys.par_sort_unstable());
-    for (member, key) in members.iter_mut().zip(keys) {
-        *member = key as u32;
-    }
+    let mut keys = alloc::collect(members.iter().map(|&edge| pair(topology.node(edge, 0), edge)))?;
+    sort(accelerator, &mut keys);
+    members.iter_mut().zip(keys).for_each(|(member, key)| *member = unpair(key).1);
     Ok(())
+}
+
+/// Cuts a group into equal parts until each block that one may ever need is within the limit, and counts in u32.
+fn cut_to_fit(accelerator: &Accelerator, topology: &Topology, group: Planned, parts: &mut Vec<Planned>) -> Result<()> {
+    let Planned { class, members } = &group;
+    let limit = (accelerator.settings().max_buffer_bytes / WORD).min(u32::MAX as usize) - SLACK_WORDS;
+    let dim = |node| (topology.nodes.dim(node) as usize).max(TINY_DIM);
+    let terms: usize = members.iter().map(|&edge| dim(topology.node(edge, 0)) + dim(topology.node(edge, 1))).sum();
+    // A long list spills less than one vector for every 32 that it sums.
+    let mut words = (members.len() * EDGE_WORDS).max(terms / 32);
+    if let Some(class) = class {
+        let private = (0..2).filter(|&side| class.holdings[side] == Holding::Private);
+        words = private.map(|side| members.len() * class.shapes[side].words(class.rows)).fold(words, usize::max);
+        let widest = class.widest();
+        if class.has_images() && 2 * members.len() * widest > limit {
+            let images = image_keys(accelerator, topology, members)?.len();
+            words = words.max(images.max(members.len() / 16) * widest);
+        }
+    }
+    let stored_terms = if class.is_some_and(|class| class.pulls()) { 0 } else { terms };
+    let count = words.div_ceil(limit).max(stored_terms.div_ceil(limit.min(TERM_WORDS))).min(members.len());
+    if count == 1 {
+        return alloc::push(parts, group);
+    }
+    members.chunks(members.len().div_ceil(count)).try_for_each(|part| {
+        let part = Planned { class: *class, members: alloc::collect(part.iter().copied())? };
+        cut_to_fit(accelerator, topology, part, parts)
+    })
 }

@@ -4,12 +4,15 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
+use crate::core::alloc;
 use crate::core::dtype::Dtype;
-use crate::core::error::Result;
+use crate::core::error::{Result, ensure, error};
 use crate::runtime::{Accelerator, Array};
 
 /// The values that are worth a task of their own.
 const SCAN_GRAIN: usize = 1 << 18;
+/// The keys that are worth waking the pool to sort.
+const SORT_GRAIN: usize = 1 << 14;
 
 pub fn floats<'a>(accelerator: &Accelerator, array: Option<&'a Array>) -> Result<Cow<'a, [f32]>> {
     let Some(array) = array else { return Ok(Cow::Borrowed(&[])) };
@@ -67,13 +70,14 @@ impl<'a> Integers<'a> {
         }
     }
 
-    /// Whether the value is what C makes of −1 in its type.
-    pub fn is_all_ones(&self, index: usize) -> bool {
-        match self {
-            Self::U32(values) => values[index] == u32::MAX,
-            Self::U64(values) => values[index] == u64::MAX,
-            Self::I32(_) | Self::I64(_) => self.get(index) == -1,
-        }
+    /// The value, unless the array is absent or it is what C makes of −1 in its type.
+    pub fn optional(&self, index: usize) -> Option<i128> {
+        let all_ones = match self {
+            Self::U32(_) => u32::MAX.into(),
+            Self::U64(_) => u64::MAX.into(),
+            Self::I32(_) | Self::I64(_) => -1,
+        };
+        (self.len() > 0).then(|| self.get(index)).filter(|&value| value != all_ones)
     }
 
     /// A value that has been checked to be a count or an index.
@@ -85,6 +89,39 @@ impl<'a> Integers<'a> {
     pub fn first_outside(&self, end: usize) -> Option<usize> {
         (0..self.len()).find(|&index| !(0..end as i128).contains(&self.get(index)))
     }
+}
+
+/// The numbers of some of a graph's `count` nodes, edges or maps, which `noun` names.
+pub fn indices(accelerator: &Accelerator, array: &Array, count: usize, noun: &str) -> Result<Vec<u32>> {
+    let (name, len) = (array.name(), array.len());
+    ensure!(len <= u32::MAX as usize, Limit, "{name} has {len} values; the limit is {}", u32::MAX);
+    let given = Integers::read(accelerator, Some(array))?;
+    if let Some(at) = given.first_outside(count) {
+        let value = given.get(at);
+        return Err(error!(
+            InvalidArgument,
+            "{name}[{at}] is {value}; expected one of the {count} {noun}, numbered from 0"
+        ));
+    }
+    alloc::collect((0..len).map(|at| given.at(at) as u32))
+}
+
+/// Sorts pairs, each packed as by [`pair`].
+pub fn sort(accelerator: &Accelerator, keys: &mut [u64]) {
+    if keys.len() <= SORT_GRAIN {
+        keys.sort_unstable();
+    } else {
+        accelerator.threads().install(|| keys.par_sort_unstable());
+    }
+}
+
+/// Two numbers in a key that sorts by the first, then the second.
+pub fn pair(first: u32, second: u32) -> u64 {
+    u64::from(first) << 32 | u64::from(second)
+}
+
+pub fn unpair(key: u64) -> (u32, u32) {
+    ((key >> 32) as u32, key as u32)
 }
 
 /// The first of `0..end` for which `holds` is false, given that it is false for all after that too.

@@ -27,3 +27,20 @@ pub fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     vector.extend(items);
     Ok(vector)
 }
+
+pub fn push<T>(vector: &mut Vec<T>, item: T) -> Result<()> {
+    reserve(vector, 1).map(|()| vector.push(item))
+}
+
+/// Lengthens `vector` to at least `len` with copies of `value`.
+pub fn grow<T: Clone>(vector: &mut Vec<T>, len: usize, value: T) -> Result<()> {
+    let len = len.max(vector.len());
+    reserve(vector, len - vector.len()).map(|()| vector.resize(len, value))
+}
+
+/// As [`collect`], for items whose number is not known beforehand.
+pub fn gather<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let mut items = items.into_iter();
+    let mut vector = with_capacity(items.size_hint().0)?;
+    items.try_for_each(|item| push(&mut vector, item)).map(|()| vector)
+}

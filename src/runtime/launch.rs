@@ -28,7 +28,7 @@ impl Launch {
     }
 
     /// Also calls `succeeded` with the time taken, before the fence completes.
-    pub(super) fn submit_then(
+    pub fn submit_then(
         &self,
         accelerator: &Accelerator,
         activity: Activity,

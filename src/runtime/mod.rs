@@ -24,6 +24,7 @@ pub use accelerator::Accelerator;
 pub use array::{Array, Place, check_disjoint};
 pub use buffer::Buffer;
 pub use launch::Launch;
+pub use moves::Output;
 pub use options::{Options, Power, Precision, Screen};
 pub use pinned::Pinned;
 pub use pool::Block;

@@ -1,6 +1,8 @@
 //! Gets the caller's arrays to where kernels can use them, and results back: in place where possible, else by a copy.
 
 use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Pod;
 
@@ -112,6 +114,20 @@ impl Work<'_> {
         // SAFETY: the caller's promise. The download ends here, and after a failure it is never handed over.
         unsafe { self.download(from, values.as_mut_ptr() as usize, Layout::packed(size_of_val(values))) }?;
         self.wait()
+    }
+
+    /// Gives `check` the u32 that the work so far leaves at `from`. Its error fails the call, or if that is queued,
+    /// the launch.
+    ///
+    /// # Safety
+    /// `from` is readable until this work ends.
+    pub unsafe fn inspect(&mut self, from: Ptr, check: impl FnOnce(u32) -> Result<()> + Send + 'static) -> Result<()> {
+        let word = Arc::new(AtomicU32::new(0));
+        self.keep(word.clone());
+        // SAFETY: the caller's promise, and the word is kept.
+        unsafe { self.download(from, word.as_ptr() as usize, Layout::packed(size_of::<u32>())) }?;
+        let check = move || check(word.load(Ordering::Acquire));
+        if self.queued { self.call(Box::new(check)) } else { self.wait().and_then(|()| check()) }
     }
 
     /// The array's values on the host, borrowed if they are packed and aligned there. `T` is the size of its dtype.

@@ -33,7 +33,7 @@ pub struct Work<'a> {
     pub(super) traffic: Traffic,
     queue: &'a mut dyn Queue,
     /// Whether the call returns before the work is done.
-    queued: bool,
+    pub(super) queued: bool,
     deadline: Option<Deadline>,
     /// Whether operations that this started may still be running.
     busy: bool,
@@ -77,7 +77,6 @@ impl<'a> Work<'a> {
         self.queue.mark()
     }
 
-    #[cfg(test)]
     pub(super) fn call(&mut self, task: crate::backend::Task) -> Result<()> {
         self.busy = true;
         self.queue.call(task)
@@ -96,6 +95,12 @@ impl<'a> Work<'a> {
             unsafe { self.staging.finish(self.accelerator) };
         }
         Ok(())
+    }
+
+    /// Lets what follows run to its end whatever the time, as a change in place must not stop part way.
+    pub fn lift_deadline(&mut self) {
+        self.deadline = None;
+        self.queue.set_deadline(None);
     }
 
     /// A GPU's kernel cannot be stopped, and must not outlive the call. So under a timeout only one runs at a time.

@@ -1,5 +1,15 @@
 //! The graph: nodes with vector states, and edges with a map on each side.
 
+mod actions;
+mod evaluate;
+mod live;
+mod repair;
+
+pub use actions::*;
+pub use evaluate::*;
+pub use live::*;
+pub use repair::*;
+
 use super::accelerator::simsheaf_accelerator;
 use super::array::{self, simsheaf_array};
 use super::guard::guard;
@@ -8,7 +18,7 @@ use super::launch::{launched, simsheaf_launch};
 use super::maps::{read_set, simsheaf_maps};
 use super::status::simsheaf_status;
 use super::structs::{self, Versioned};
-use crate::coherence::{Description, Graph, MAX_MAPS, Outputs};
+use crate::coherence::{Description, Graph, MAX_MAPS};
 use crate::core::alloc;
 use crate::core::error::{Result, ensure};
 
@@ -22,8 +32,10 @@ impl Handle for simsheaf_graph {
 
 /// As a map's number: the identity, with no bias, at the node's own dimension. Unsigned types hold it as all ones.
 pub const SIMSHEAF_NO_MAP: i32 = -1;
+/// As an edge's scope: it is in none. Unsigned types hold it as all ones.
+pub const SIMSHEAF_NO_SCOPE: i32 = -1;
 
-/// A whole graph, in flat arrays. Self-loops, parallel edges and no edges at all are valid.
+/// A whole graph, or what is appended to one, in flat arrays. Self-loops, parallel edges and no edges at all are valid.
 ///
 /// An edge from u to v with weight w has the energy w |source_map(x_u) - target_map(x_v)|^2.
 #[derive(Clone, Copy)]
@@ -31,7 +43,8 @@ pub const SIMSHEAF_NO_MAP: i32 = -1;
 pub struct simsheaf_graph_desc {
     /// The size of this struct in bytes.
     pub struct_size: u64,
-    /// The states, f32: nodes x dim, or with `node_dims` every node's values one after another.
+    /// The states, f32: nodes x dim, or with `node_dims` every node's values one after another. It may be NULL
+    /// in an append, for no new nodes.
     pub states: *const simsheaf_array,
     /// One integer for each node, its dimension. NULL if each node is a row of `states`.
     pub node_dims: *const simsheaf_array,
@@ -43,22 +56,13 @@ pub struct simsheaf_graph_desc {
     pub source_maps: *const simsheaf_array,
     /// The same for each edge's target.
     pub target_maps: *const simsheaf_array,
+    /// One integer for each edge: its scope, a label from 0 up that energies can be summed by, or `SIMSHEAF_NO_SCOPE`.
+    /// NULL if none has one.
+    pub scopes: *const simsheaf_array,
     /// The table of maps, as pointers to sets. Maps are numbered from 0 through the sets in order; edges may share them.
     pub map_sets: *const *const simsheaf_maps,
     /// The number of sets.
     pub map_set_count: u64,
-}
-
-/// What one evaluation writes. Each output is optional, and may be on the host or the device.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct simsheaf_graph_outputs {
-    /// The size of this struct in bytes.
-    pub struct_size: u64,
-    /// One f64: the sum of the edges' energies.
-    pub total: *const simsheaf_array,
-    /// One f32 for each edge, in the caller's order: its energy.
-    pub edge_energies: *const simsheaf_array,
 }
 
 /// What a graph holds.
@@ -69,24 +73,28 @@ pub struct simsheaf_graph_info {
     pub struct_size: u64,
     /// The number of nodes.
     pub node_count: u64,
-    /// The number of edges.
+    /// The number of edges, the removed ones included: one more than the highest index.
     pub edge_count: u64,
-    /// The number of maps in its table.
+    /// How many of those have been removed.
+    pub removed_edge_count: u64,
+    /// The number of maps.
     pub map_count: u64,
+    /// One more than the highest scope that an edge has had, or 0.
+    pub scope_count: u64,
     /// The sum of the nodes' dimensions.
     pub state_count: u64,
+    /// The sum of the edges' dimensions, the removed ones included.
+    pub residual_count: u64,
     /// The device memory that it holds, in bytes.
     pub memory_bytes: u64,
+    /// 1 if it is incremental, and otherwise 0.
+    pub incremental: u64,
+    /// The number of edges whose energies the last change brought up to date. 0 unless it is incremental.
+    pub refreshed_edge_count: u64,
 }
 
 // SAFETY: repr(C), led by its size, made of 8-byte integers and pointers.
 unsafe impl Versioned for simsheaf_graph_desc {
-    // SAFETY: zero is valid for every field.
-    const DEFAULT: Self = unsafe { std::mem::zeroed() };
-}
-
-// SAFETY: repr(C), led by its size, made of pointers.
-unsafe impl Versioned for simsheaf_graph_outputs {
     // SAFETY: zero is valid for every field.
     const DEFAULT: Self = unsafe { std::mem::zeroed() };
 }
@@ -112,12 +120,13 @@ unsafe fn read_description(pointer: *const simsheaf_graph_desc) -> Result<Descri
             map_sets.push(read_set(pointer).map_err(|error| error.at(format_args!("map_sets[{set}]")))?);
         }
         Ok(Description {
-            states: array::required("states", raw.states)?,
+            states: array::optional("states", raw.states)?,
             node_dims: array::optional("node_dims", raw.node_dims)?,
             edges: array::optional("edges", raw.edges)?,
             weights: array::optional("weights", raw.weights)?,
             source_maps: array::optional("source_maps", raw.source_maps)?,
             target_maps: array::optional("target_maps", raw.target_maps)?,
+            scopes: array::optional("scopes", raw.scopes)?,
             map_sets,
         })
     }
@@ -128,16 +137,6 @@ unsafe fn read_description(pointer: *const simsheaf_graph_desc) -> Result<Descri
 pub unsafe extern "C" fn simsheaf_graph_desc_init(desc: *mut simsheaf_graph_desc, size: u64) -> simsheaf_status {
     // SAFETY: the C contract.
     unsafe { structs::init("desc", desc, size) }
-}
-
-/// Fills `outputs`, of `size` bytes, with the defaults: nothing asked for.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_graph_outputs_init(
-    outputs: *mut simsheaf_graph_outputs,
-    size: u64,
-) -> simsheaf_status {
-    // SAFETY: the C contract.
-    unsafe { structs::init("outputs", outputs, size) }
 }
 
 /// Readies `info`, of `size` bytes, to be filled.
@@ -184,39 +183,18 @@ pub unsafe extern "C" fn simsheaf_graph_get_info(
         let summary = handles::get("graph", graph)?.summary();
         let value = simsheaf_graph_info {
             struct_size: 0,
-            node_count: summary.nodes as u64,
-            edge_count: summary.edges as u64,
-            map_count: summary.maps as u64,
-            state_count: summary.state_values as u64,
+            node_count: summary.counts.nodes as u64,
+            edge_count: summary.counts.edges as u64,
+            removed_edge_count: summary.removed_edges as u64,
+            map_count: summary.counts.maps as u64,
+            scope_count: summary.counts.scopes as u64,
+            state_count: summary.counts.state_values as u64,
+            residual_count: summary.counts.residual_values as u64,
             memory_bytes: summary.memory_bytes as u64,
+            incremental: summary.incremental.into(),
+            refreshed_edge_count: summary.refreshed_edges as u64,
         };
         // SAFETY: the C contract.
         unsafe { structs::write("info", info, &value) }
     })
-}
-
-/// Computes the outputs asked for, in one pass over the edges.
-///
-/// With NULL `states` it uses those stored in the graph. Otherwise it uses these f32 values, laid out like the stored
-/// ones, for this call alone. A backend gives the same bits every time, at any thread count. A state that is NaN makes
-/// the energies that read it NaN.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn simsheaf_graph_evaluate(
-    graph: *const simsheaf_graph,
-    states: *const simsheaf_array,
-    outputs: *const simsheaf_graph_outputs,
-    launch: *const simsheaf_launch,
-) -> simsheaf_status {
-    // SAFETY: the C contract.
-    unsafe {
-        launched(launch, |launch| {
-            let graph = handles::get("graph", graph)?;
-            let raw = structs::read("outputs", outputs)?;
-            let outputs = Outputs {
-                total: array::optional("outputs.total", raw.total)?,
-                edge_energies: array::optional("outputs.edge_energies", raw.edge_energies)?,
-            };
-            graph.evaluate(array::optional("states", states)?.as_ref(), &outputs, launch)
-        })
-    }
 }

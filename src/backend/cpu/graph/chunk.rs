@@ -5,28 +5,20 @@
 
 use std::ops::Range;
 
+use super::group::{Edges, LOOK_AHEAD, both, listed, read, write};
 use super::lanes::{Lanes, Portable};
-use super::operand::{Operand, square_blocks, squared_distance};
+use super::operand::{square_blocks, squared_distance};
 use crate::backend::Ptr;
-use crate::backend::cpu::kernels::{CACHE_LINE, Kernels, prefetch};
-use crate::backend::cpu::layout::address;
-use crate::backend::graph_ops::{Descriptor, EdgePass, Layout, MAX_CHUNK, MapKind, PLACE_WORDS, Shape, TINY_BUNDLE};
-
-/// How many edges ahead states are prefetched.
-const LOOK_AHEAD: usize = 16;
-/// How much of a state is prefetched. The processor follows a longer one unaided.
-const PREFETCH_BYTES: usize = 8 * CACHE_LINE;
+use crate::backend::cpu::kernels::Kernels;
+use crate::backend::cpu::layout::item;
+use crate::backend::graph_ops::{EdgePass, Layout, MAX_CHUNK, MapKind, REMOVED, Report, Shape, TINY_BUNDLE};
 
 /// # Safety
-/// As for [`super::pass`]; the chunk exists and no other thread has it; `L` needs nothing that `kernels` lacks.
+/// `op` is as its description says; the chunk exists and no other thread has it; `L` needs nothing that `kernels` lacks.
 pub unsafe fn evaluate<L: Lanes>(kernels: Kernels, op: &EdgePass, number: usize) {
-    let group = &op.group;
-    let start = number * group.chunk as usize;
-    let edges = start..(start + group.chunk as usize).min(group.count as usize);
-    let squares = &mut [0.0; MAX_CHUNK][..edges.len()];
-    let chunk = Chunk { op: *op, edges };
+    let (group, chunk) = (&op.group, Chunk::new(*op, number));
+    let squares = &mut [0.0; MAX_CHUNK][..chunk.slots.len()];
     let shapes = group.sides.map(|side| side.shape);
-    let both = |kind| shapes.iter().all(|shape| shape.kind == kind && shape.biases == 0);
     let known = |kind| shapes.map(|shape| Shape { kind, biases: 0, ..shape });
     // Each use is a function of its own, compiled for the kernel set and for whatever it states as constants.
     macro_rules! run {
@@ -44,37 +36,61 @@ pub unsafe fn evaluate<L: Lanes>(kernels: Kernels, op: &EdgePass, number: usize)
         (Layout::Tiny, 2) => run!(chunk.tiny::<2>(squares)),
         (Layout::Tiny, 3) => run!(chunk.tiny::<3>(squares)),
         (Layout::Tiny, _) => run!(chunk.tiny::<4>(squares)),
-        _ if both(MapKind::Identity) => run!(chunk.uniform::<L>(known(MapKind::Identity), squares)),
-        _ if both(MapKind::Diagonal) => run!(chunk.uniform::<L>(known(MapKind::Diagonal), squares)),
+        _ if both(group, MapKind::Identity) => run!(chunk.uniform::<L>(known(MapKind::Identity), squares)),
+        _ if both(group, MapKind::Diagonal) => run!(chunk.uniform::<L>(known(MapKind::Diagonal), squares)),
         _ => run!(chunk.uniform::<L>(shapes, squares)),
     }
     run!(chunk.report(number, squares));
+}
+
+/// # Safety
+/// `op` is as its description says, and the chunk exists and no other thread has it.
+pub unsafe fn report(kernels: Kernels, op: &Report, number: usize) {
+    let &Report { group, energies, partials, .. } = op;
+    let chunk = Chunk::new(EdgePass { group, states: Ptr::NULL, energies, partials }, number);
+    let squares = &mut [0.0; MAX_CHUNK][..chunk.slots.len()];
+    // SAFETY: the caller's promise.
+    unsafe {
+        squares.as_mut_ptr().copy_from_nonoverlapping(item(op.squares, chunk.slots.start), squares.len());
+        if op.norms != Ptr::NULL {
+            for (&square, slot) in squares.iter().zip(chunk.slots.clone()) {
+                let norm = if chunk.edges().weight(slot) < 0.0 { f32::from_bits(REMOVED) } else { square };
+                write(op.norms, listed(group.indices, group.first, slot), norm);
+            }
+        }
+        kernels.vectorised(
+            #[inline(always)]
+            || chunk.report(number, squares),
+        );
+    }
 }
 
 /// Every method needs what [`evaluate`] does, and the group to have the layout that it is named for.
 /// `squares` has the squared norm of each edge's residual.
 struct Chunk {
     op: EdgePass,
-    edges: Range<usize>,
-}
-
-/// # Safety
-/// `array` holds more than `index` values of the type.
-#[inline(always)]
-unsafe fn read<T: Copy>(array: Ptr, index: usize) -> T {
-    // SAFETY: the caller's promise.
-    unsafe { *address::<T>(array).add(index) }
+    slots: Range<usize>,
 }
 
 impl Chunk {
+    fn new(op: EdgePass, number: usize) -> Self {
+        let start = number * op.group.chunk as usize;
+        Self { op, slots: start..(start + op.group.chunk as usize).min(op.group.count as usize) }
+    }
+
+    #[inline(always)]
+    fn edges(&self) -> Edges<'_> {
+        Edges { group: &self.op.group, states: self.op.states }
+    }
+
     #[inline(always)]
     unsafe fn uniform<L: Lanes>(&self, shapes: [Shape; 2], squares: &mut [f32]) {
-        for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
+        for (square, slot) in squares.iter_mut().zip(self.slots.clone()) {
             // SAFETY: the edge is the group's, and its maps have the group's shapes.
             unsafe {
-                self.prefetch_after(edge, shapes);
-                let sides = [self.operand(edge, 0, shapes[0], 1), self.operand(edge, 1, shapes[1], 1)];
-                *square = squared_distance::<L>(sides, self.op.group.rows as usize);
+                self.prefetch_after(slot, shapes);
+                let sides = self.edges().uniform(slot, shapes, 1);
+                *square = squared_distance::<L>(sides, self.op.group.rows as usize, None);
             }
         }
     }
@@ -82,70 +98,32 @@ impl Chunk {
     #[inline(always)]
     unsafe fn tiny<const ROWS: usize>(&self, squares: &mut [f32]) {
         let shapes = self.op.group.sides.map(|side| side.shape);
-        for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
+        for (square, slot) in squares.iter_mut().zip(self.slots.clone()) {
             // SAFETY: the edge is the group's, and its maps have the group's shapes and `ROWS` rows.
             unsafe {
-                self.prefetch_after(edge, shapes);
-                let sides =
-                    [self.operand(edge, 0, shapes[0], TINY_BUNDLE), self.operand(edge, 1, shapes[1], TINY_BUNDLE)];
-                *square = square_blocks::<Portable<1>, ROWS>(sides, ROWS, &mut 0).sum();
+                self.prefetch_after(slot, shapes);
+                let sides = self.edges().uniform(slot, shapes, TINY_BUNDLE);
+                *square = square_blocks::<Portable<1>, ROWS>(sides, ROWS, &mut 0, None).sum();
             }
         }
     }
 
     #[inline(always)]
     unsafe fn mixed<L: Lanes>(&self, squares: &mut [f32]) {
-        let group = &self.op.group;
-        for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
+        for (square, slot) in squares.iter_mut().zip(self.slots.clone()) {
             // SAFETY: the edge is the group's, and its descriptor tells the truth about its maps and nodes.
             unsafe {
-                self.prefetch_after(edge, [Shape::identity(group.rows); 2]);
-                let Descriptor { rows, source, target, places } = read(group.descriptors, edge);
-                let sides = [0, 1].map(|side| Operand {
-                    shape: [source, target][side],
-                    map: address::<f32>(group.sides[side].maps).wrapping_add(places[side] as usize * PLACE_WORDS),
-                    step: 1,
-                    state: self.state(edge, side),
-                });
-                *square = squared_distance::<L>(sides, rows as usize);
+                self.prefetch_after(slot, [Shape::identity(self.op.group.rows); 2]);
+                let (sides, rows) = self.edges().mixed(slot);
+                *square = squared_distance::<L>(sides, rows, None);
             }
         }
     }
 
-    /// One side of an edge of a uniform group, whose private maps are interleaved `bundle` at a time.
     #[inline(always)]
-    unsafe fn operand(&self, edge: usize, side: usize, shape: Shape, bundle: usize) -> Operand {
-        let stored = &self.op.group.sides[side];
-        // SAFETY: the edge is the group's.
-        unsafe {
-            let (start, step) = if stored.places == Ptr::NULL {
-                ((edge - edge % bundle) * stored.words + edge % bundle, bundle)
-            } else {
-                (read::<u32>(stored.places, edge) as usize * PLACE_WORDS, 1)
-            };
-            Operand { shape, map: address::<f32>(stored.maps).wrapping_add(start), step, state: self.state(edge, side) }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn state(&self, edge: usize, side: usize) -> *const f32 {
-        // SAFETY: the edge is the group's, and its ends lie among the states.
-        unsafe { address::<f32>(self.op.states).add(read::<u32>(self.op.group.ends, 2 * edge + side) as usize) }
-    }
-
-    #[inline(always)]
-    unsafe fn prefetch_after(&self, edge: usize, shapes: [Shape; 2]) {
-        let later = (edge + LOOK_AHEAD).min(self.op.group.count as usize - 1);
-        for (side, shape) in shapes.into_iter().enumerate() {
-            // SAFETY: `later` is one of the group's edges.
-            let state = unsafe { self.state(later, side) };
-            let end = state.wrapping_byte_add((shape.cols as usize * size_of::<f32>()).min(PREFETCH_BYTES));
-            let mut line = state.map_addr(|at| at & !(CACHE_LINE - 1));
-            while line < end {
-                prefetch(line);
-                line = line.wrapping_byte_add(CACHE_LINE);
-            }
-        }
+    unsafe fn prefetch_after(&self, slot: usize, shapes: [Shape; 2]) {
+        // SAFETY: that is one of the group's edges.
+        unsafe { self.edges().prefetch((slot + LOOK_AHEAD).min(self.op.group.count as usize - 1), shapes) }
     }
 
     /// Weighs the squares, and writes the outputs.
@@ -155,21 +133,20 @@ impl Chunk {
         // SAFETY: the edges are the group's, and their indices, and the chunk's number, are no other thread's.
         unsafe {
             if group.weights != Ptr::NULL {
-                for (square, edge) in squares.iter_mut().zip(self.edges.clone()) {
-                    let weight = read::<f32>(group.weights, edge);
+                for (square, slot) in squares.iter_mut().zip(self.slots.clone()) {
+                    let weight = read::<f32>(group.weights, slot);
                     // An edge of no weight counts for nothing, even if its square overflowed.
-                    *square = if weight == 0.0 && square.is_infinite() { 0.0 } else { *square * weight };
+                    let energy = if weight == 0.0 && square.is_infinite() { 0.0 } else { *square * weight };
+                    *square = if weight < 0.0 { f32::from_bits(REMOVED) } else { energy };
                 }
             }
             if energies != Ptr::NULL {
-                for (&energy, edge) in squares.iter().zip(self.edges.clone()) {
-                    let in_order = group.indices == Ptr::NULL;
-                    let index = if in_order { group.first + edge as u32 } else { read(group.indices, edge) };
-                    address::<f32>(energies).add(index as usize).write(energy);
+                for (&energy, slot) in squares.iter().zip(self.slots.clone()) {
+                    write(energies, listed(group.indices, group.first, slot), energy);
                 }
             }
             if partials != Ptr::NULL {
-                address::<f64>(partials).add(number).write(wide_sum(squares));
+                write(partials, number, wide_sum(squares));
             }
         }
     }

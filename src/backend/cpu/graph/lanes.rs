@@ -6,6 +6,8 @@ pub trait Lanes: Copy {
 
     /// `from` has `WIDTH` values, at any alignment that suits an f32.
     unsafe fn load(from: *const f32) -> Self;
+    /// `to` has room for as many.
+    unsafe fn store(self, to: *mut f32);
     unsafe fn splat(value: f32) -> Self;
     unsafe fn add(self, other: Self) -> Self;
     unsafe fn sub(self, other: Self) -> Self;
@@ -38,6 +40,12 @@ impl<const N: usize> Lanes for Portable<N> {
     unsafe fn load(from: *const f32) -> Self {
         // SAFETY: the caller has `N` values there.
         Self(unsafe { *from.cast() })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f32) {
+        // SAFETY: the caller has room for `N` values there.
+        unsafe { *to.cast() = self.0 }
     }
 
     #[inline(always)]
@@ -90,6 +98,13 @@ mod avx {
         unsafe fn load(from: *const f32) -> Self {
             // SAFETY: the caller has 8 values there.
             Self(unsafe { _mm256_loadu_ps(from) })
+        }
+
+        #[inline]
+        #[target_feature(enable = "avx")]
+        unsafe fn store(self, to: *mut f32) {
+            // SAFETY: the caller has room for 8 values there.
+            unsafe { _mm256_storeu_ps(to, self.0) }
         }
 
         #[inline]

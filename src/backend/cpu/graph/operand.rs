@@ -16,6 +16,13 @@ pub struct Operand {
 }
 
 impl Operand {
+    /// The same map with no biases.
+    #[inline(always)]
+    pub fn linear(self) -> Self {
+        let map = self.map.wrapping_add(self.shape.biases as usize * self.step);
+        Self { map, shape: Shape { biases: 0, ..self.shape }, ..self }
+    }
+
     /// The block of rows of `A x + b` that starts at `row`.
     ///
     /// # Safety
@@ -95,6 +102,7 @@ pub unsafe fn square_blocks<L: Lanes, const K: usize>(
     [source, target]: [Operand; 2],
     rows: usize,
     row: &mut usize,
+    keep: Option<*mut f32>,
 ) -> L {
     // SAFETY: the caller's promise, and each block is within the rows.
     unsafe {
@@ -103,6 +111,9 @@ pub unsafe fn square_blocks<L: Lanes, const K: usize>(
             let (left, right) = (source.apply::<L, K>(rows, *row), target.apply::<L, K>(rows, *row));
             for vector in 0..K {
                 let residual = left[vector].sub(right[vector]);
+                if let Some(residuals) = keep {
+                    residual.store(residuals.add(*row + vector * L::WIDTH));
+                }
                 squares = squares.add(residual.mul(residual));
             }
             *row += K * L::WIDTH;
@@ -111,23 +122,25 @@ pub unsafe fn square_blocks<L: Lanes, const K: usize>(
     }
 }
 
-/// The squared norm of the residual.
+/// The squared norm of the residual, which is written to `keep` if that is given.
 ///
 /// # Safety
-/// Both maps have their shapes and `rows` rows, each state has its map's `cols` values, and the processor can run `L`.
+/// Both maps have their shapes and `rows` rows, each state has its map's `cols` values, `keep` has room for the
+/// rows, and the processor can run `L`.
 #[inline(always)]
-pub unsafe fn squared_distance<L: Lanes>(sides: [Operand; 2], rows: usize) -> f32 {
+pub unsafe fn squared_distance<L: Lanes>(sides: [Operand; 2], rows: usize, keep: Option<*mut f32>) -> f32 {
     let row = &mut 0;
     let mut sum = 0.0;
     // SAFETY: the caller's promise.
     unsafe {
         if rows >= L::WIDTH {
-            let squares = square_blocks::<L, 4>(sides, rows, row).add(square_blocks::<L, 2>(sides, rows, row));
-            sum = squares.add(square_blocks::<L, 1>(sides, rows, row)).sum();
+            let squares =
+                square_blocks::<L, 4>(sides, rows, row, keep).add(square_blocks::<L, 2>(sides, rows, row, keep));
+            sum = squares.add(square_blocks::<L, 1>(sides, rows, row, keep)).sum();
         }
         if *row < rows {
-            sum += square_blocks::<Portable<4>, 1>(sides, rows, row).sum();
-            sum += square_blocks::<Portable<1>, 1>(sides, rows, row).sum();
+            sum += square_blocks::<Portable<4>, 1>(sides, rows, row, keep).sum();
+            sum += square_blocks::<Portable<1>, 1>(sides, rows, row, keep).sum();
         }
     }
     sum
