@@ -10,6 +10,7 @@ mod pinned;
 mod pool;
 mod queued_staging;
 mod queues;
+mod relay;
 mod selection;
 mod staging;
 mod stats;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::array::Layout;
 use super::buffer::Buffer;
 use super::launch::Launch;
+use super::relay::relay;
 use super::stats::Activity;
 use super::work::Work;
 use crate::backend::Ptr;
@@ -76,17 +77,12 @@ impl Transfer {
         let at_source = std::ptr::eq(work.accelerator, &*source);
         let other = if at_source { target } else { source };
         let connected = work.accelerator.device().connect(other.info());
-        let reachable = connected || other.info().host_memory;
-        ensure!(
-            reachable,
-            Unsupported,
-            "the buffers are on GPUs of different backends, which have no path between them"
-        );
         work.keep(self);
-        // SAFETY: both ranges were checked and are kept. Memory of an accelerator that is not connected is the host's.
+        // SAFETY: both ranges were checked and are kept. The memory of an accelerator that has the host's is at its address.
         unsafe {
             match (connected, at_source) {
                 (true, _) => work.copy(from, to, bytes).inspect(|()| work.traffic.copied += bytes as u64),
+                (false, _) if !other.info().host_memory => relay(work, &other, at_source, (from, to), bytes),
                 (false, true) => work.download(from, to.0 as usize, Layout::packed(bytes)),
                 (false, false) => work.upload(from.0 as usize, Layout::packed(bytes), to),
             }

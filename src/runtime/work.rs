@@ -77,9 +77,14 @@ impl<'a> Work<'a> {
         self.queue.mark()
     }
 
-    pub(super) fn call(&mut self, task: crate::backend::Task) -> Result<()> {
+    /// The queue itself, to start work on.
+    pub(super) fn queue(&mut self) -> &mut dyn Queue {
         self.busy = true;
-        self.queue.call(task)
+        self.queue
+    }
+
+    pub(super) fn call(&mut self, task: crate::backend::Task) -> Result<()> {
+        self.queue().call(task)
     }
 
     pub(super) fn wait_for(&mut self, marker: Arc<dyn Marker>) -> Result<()> {
@@ -104,7 +109,7 @@ impl<'a> Work<'a> {
     }
 
     /// A GPU's kernel cannot be stopped, and must not outlive the call. So under a timeout only one runs at a time.
-    fn check_deadline(&mut self) -> Result<()> {
+    pub(super) fn check_deadline(&mut self) -> Result<()> {
         let Some(deadline) = self.deadline else { return Ok(()) };
         self.wait()?;
         ensure!(!deadline.has_passed(), Timeout, "the accelerator's operation timeout passed before the call was done");

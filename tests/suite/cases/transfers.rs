@@ -1,4 +1,4 @@
-//! Copies between a group's members: two of the target's backend, and the target with the CPU, each way.
+//! Copies between a group's members: two of the target's backend, and the target with each other kind, each way.
 
 use std::ptr::null_mut;
 
@@ -8,7 +8,7 @@ use crate::support::abi::{Accelerator, Buffer, Handle, Outcome, call, defaults, 
 use crate::support::group::Group;
 use crate::support::random::Random;
 use crate::support::sync::{Fence, FencePool};
-use crate::support::target::Target;
+use crate::support::target::{BACKENDS, Target};
 
 cases!("transfer":
     random_ranges, large_copy, in_stream_order, both_ways_at_once, within_one_member, outlives_its_handles,
@@ -27,10 +27,10 @@ struct Route {
 
 impl Route {
     fn all(target: &Target, bytes: usize) -> impl Iterator<Item = Self> {
-        let (own, cpu) = (target.backend.number, SIMSHEAF_BACKEND_CPU);
-        let pairs = if own == cpu { vec![[own, own]] } else { vec![[own, own], [own, cpu], [cpu, own]] };
-        pairs.into_iter().map(move |pair| {
-            let members = pair.map(|backend| target.open_with(|options| options.backend = backend));
+        let both_ways = |other: Target| [[target.clone(), other.clone()], [other, target.clone()]];
+        let pairs: Vec<_> = partners(target).into_iter().flat_map(both_ways).collect();
+        [[target.clone(), target.clone()]].into_iter().chain(pairs).map(move |pair| {
+            let members = pair.map(|member| member.open());
             let [source, target] = members.each_ref().map(|member| member.buffer(bytes as u64).unwrap());
             Self { group: Group::of(&members.each_ref()).unwrap(), members, source, target }
         })
@@ -49,6 +49,19 @@ impl Route {
     fn transfer(&self, from: usize, bytes: usize, to: usize, launch: &simsheaf_launch) -> Outcome {
         transfer(&self.group, (&self.source, from), bytes, (&self.target, to), launch)
     }
+}
+
+/// What a GPU is paired with: each backend after its own that is present. wgpu's kernel sets open an adapter apart, so
+/// one stands in for a second GPU.
+fn partners(target: &Target) -> Vec<Target> {
+    let later = BACKENDS.iter().skip_while(|backend| backend.number != target.backend.number).skip(1);
+    let mut partners: Vec<_> = later.map(|backend| Target { backend, kernels: None, ..target.clone() }).collect();
+    partners.retain(|partner| partner.try_open(|_| {}).is_ok());
+    if target.backend.number == SIMSHEAF_BACKEND_WGPU {
+        let other_set = if target.forced { "native" } else { "plain" };
+        partners.push(Target { kernels: Some(other_set.into()), ..target.clone() });
+    }
+    partners
 }
 
 fn transfer(
