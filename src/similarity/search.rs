@@ -63,7 +63,6 @@ impl Search {
                 _ if self.exact_scan => Method::Scan,
                 Screen::None => Method::Scan,
                 Screen::Int8 => Method::Codes,
-                Screen::Direct if accelerator.info().backend == crate::backend::Backend::Wgpu => Method::Scan,
                 Screen::Direct if format.stored == Stored::Bits => Method::Bits,
                 Screen::Direct if PENDING.contains(&accelerator.info().backend) => Method::Scan,
                 Screen::Direct => Method::Sift,

@@ -17,9 +17,11 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 use self::kernels::Kernels;
+pub use self::memory::{allocate, free};
+pub use self::search::gathered::Gathered;
 use super::host_queue::HostQueue;
 use super::pair_ops::Pairs;
-use super::search_ops::SearchShape;
+use super::search_ops::{Batch, SearchShape};
 use super::{Backend, Device, DeviceInfo, Marker, Op, Ptr, Queue, QueueKind, Reached, Space};
 use crate::core::error::{Result, ensure, error};
 
@@ -125,7 +127,26 @@ impl Device for CpuDevice {
 }
 
 /// A queue that finishes each operation before it returns.
-struct Immediate(Cpu);
+#[derive(Clone)]
+pub struct Immediate(Cpu);
+
+impl Immediate {
+    /// One that does the f64 work of a GPU which has none. It makes codes for that GPU, so it must not screen.
+    pub fn for_gpu(threads: Arc<ThreadPool>) -> Result<Self> {
+        let mut kernels = Kernels::choose()?;
+        kernels.for_gpu = true;
+        Ok(Self(Cpu { kernels, threads, deadline: None }))
+    }
+
+    /// Scores rows of the segment that starts at `first_row`, and offers them to their queries' best lists.
+    ///
+    /// # Safety
+    /// The batch is on the host and has been prepared, and each item is for a different valid query of it.
+    pub unsafe fn offer(&self, batch: &Batch, first_row: u32, gathered: &[Gathered]) {
+        // SAFETY: the caller's promise.
+        unsafe { search::gathered::offer(&self.0, batch, first_row, gathered) }
+    }
+}
 
 impl Queue for Immediate {
     unsafe fn run(&mut self, op: &Op) -> Result<()> {

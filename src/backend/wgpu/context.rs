@@ -28,6 +28,7 @@ pub struct Context {
     pub native: bool,
     /// Whether it is Mesa's software adapter, which silently ends an invocation's loops after 65,535 iterations.
     pub ends_loops: bool,
+    pub software: bool,
     ordinal: u32,
     lost: Arc<OnceCell<Error>>,
 }
@@ -42,12 +43,13 @@ impl Context {
         if let Some(context) = open.iter().filter_map(Weak::upgrade).filter(suits).find(|open| open.alive().is_ok()) {
             return Ok(context);
         }
-        let context = Arc::new(Self::open(info.ordinal, native)?);
+        let context = Arc::new(Self::open(info, native)?);
         open.push(Arc::downgrade(&context));
         Ok(context)
     }
 
-    fn open(ordinal: u32, native: bool) -> Result<Self> {
+    fn open(info: &DeviceInfo, native: bool) -> Result<Self> {
+        let DeviceInfo { ordinal, software, .. } = *info;
         let adapter = &adapters()?[ordinal as usize];
         let optional = if native { Features::SUBGROUP | Features::SHADER_F16 } else { Features::empty() };
         let descriptor = wgpu::DeviceDescriptor {
@@ -58,7 +60,7 @@ impl Context {
             ..Default::default()
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
-            .map_err(|cause| error!(Unavailable, "{} could not be opened: {cause}", adapter.get_info().name))?;
+            .map_err(|cause| error!(Unavailable, "{} could not be opened: {cause}", info.name))?;
         device.on_uncaptured_error(Arc::new(|failure| {
             let error = match failure {
                 wgpu::Error::OutOfMemory { .. } => error!(OutOfMemory, "the device is out of memory"),
@@ -74,7 +76,11 @@ impl Context {
         });
         let (blocks, pipelines, idle) = Default::default();
         let ends_loops = adapter.get_info().driver == "llvmpipe";
-        Ok(Self { blocks, pipelines, idle, queue, device, native, ends_loops, ordinal, lost })
+        Ok(Self { blocks, pipelines, idle, queue, device, native, ends_loops, software, ordinal, lost })
+    }
+
+    pub fn has_subgroups(&self) -> bool {
+        self.device.features().contains(Features::SUBGROUP)
     }
 
     pub fn alive(&self) -> Result<()> {

@@ -26,10 +26,10 @@ pub struct Shader {
 /// The [`Shader`]s named, each `shaders/NAME.wgsl`.
 macro_rules! shaders {
     ($($name:literal),+ $(,)?) => {
-        &[$({
+        const { &[$({
             static TEXT: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/shaders/", $name, ".wgsl"));
             $crate::backend::wgpu::kernel::Shader { name: $name, text: &TEXT }
-        }),+]
+        }),+] }
     };
 }
 pub(super) use shaders;

@@ -58,6 +58,11 @@ impl Context {
     }
 }
 
+/// Where some host memory is, for an operation to read or write. Nothing is nowhere.
+pub fn address_of<T>(values: &mut [T]) -> Ptr {
+    if values.is_empty() { Ptr::NULL } else { Ptr(values.as_mut_ptr() as u64) }
+}
+
 fn unmappable(cause: impl std::fmt::Display) -> Error {
     error!(Device, "mapping a buffer failed: {cause}")
 }
@@ -142,6 +147,13 @@ impl Gpu {
         Ok(())
     }
 
+    /// # Safety
+    /// As for [`Self::download`], and nothing else uses `values` meanwhile.
+    pub unsafe fn download_into<T: Pod>(&mut self, from: Ptr, values: &mut [T]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.download(from, address_of(values), size_of_val(values)) }
+    }
+
     fn post(&mut self, parcel: Parcel) -> Result<()> {
         self.parcels.push(parcel);
         let bytes: u64 = self.parcels.iter().map(|parcel| parcel.buffer.size()).sum();
@@ -156,8 +168,7 @@ impl Gpu {
 
     /// Waits for the work so far, and copies from the device into `values`.
     pub fn read<T: Pod>(&mut self, from: Ptr, values: &mut [T]) -> Result<()> {
-        // SAFETY: the slice has that many bytes, and the download ends here.
-        let started = unsafe { self.download(from, Ptr(values.as_mut_ptr() as u64), size_of_val(values)) };
-        started.and_then(|()| self.wait())
+        // SAFETY: the download ends here.
+        unsafe { self.download_into(from, values) }.and_then(|()| self.wait())
     }
 }

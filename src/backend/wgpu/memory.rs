@@ -26,6 +26,8 @@ pub trait Offset {
     fn byte(self) -> u32;
     /// The index in an array of 4-byte elements, rounded down.
     fn word(self) -> u32;
+    /// How many words have a part of the `bytes` from here.
+    fn words_touched(self, bytes: usize) -> usize;
 }
 
 impl Offset for Ptr {
@@ -35,6 +37,10 @@ impl Offset for Ptr {
 
     fn word(self) -> u32 {
         self.byte() / 4
+    }
+
+    fn words_touched(self, bytes: usize) -> usize {
+        (self.byte() as usize % 4 + bytes).div_ceil(4)
     }
 }
 

@@ -13,6 +13,7 @@ mod pairs;
 mod platform;
 mod queue;
 mod search;
+mod values;
 
 use std::sync::Arc;
 
@@ -29,12 +30,11 @@ pub use adapters::{describe, device_count, low_power_device};
 struct WgpuDevice {
     info: DeviceInfo,
     context: Arc<Context>,
-    /// Supplies staging, and does the work that needs f64.
-    host: Box<dyn Device>,
+    host: cpu::Immediate,
 }
 
 pub fn open(info: DeviceInfo, setup: Setup) -> Result<Box<dyn Device>> {
-    let host = cpu::open(cpu::describe()?, setup.threads)?;
+    let host = cpu::Immediate::for_gpu(setup.threads)?;
     Ok(Box::new(WgpuDevice { context: Context::of(&info)?, host, info }))
 }
 
@@ -52,14 +52,20 @@ impl Device for WgpuDevice {
     }
 
     fn load_kernels(&self) -> Result<()> {
-        let families = [bytes::kernels(), search::kernels(), pairs::kernels(), graph::kernels(&self.context)];
+        let families = [
+            bytes::kernels(),
+            values::kernels(),
+            search::kernels(&self.context),
+            pairs::kernels(),
+            graph::kernels(&self.context),
+        ];
         families.into_iter().flatten().try_for_each(|kernel| self.context.pipeline(&kernel, 0).map(drop))
     }
 
     fn allocate(&self, space: Space, bytes: usize) -> Result<Ptr> {
         match space {
             Space::Device => self.context.allocate(bytes),
-            Space::Staging => self.host.allocate(space, bytes),
+            Space::Staging => cpu::allocate(bytes),
         }
     }
 
@@ -67,7 +73,7 @@ impl Device for WgpuDevice {
         match space {
             Space::Device => self.context.free(block),
             // SAFETY: the caller's promise.
-            Space::Staging => unsafe { self.host.free(space, block, bytes) },
+            Space::Staging => unsafe { cpu::free(block, bytes) },
         }
     }
 
@@ -81,7 +87,7 @@ impl Device for WgpuDevice {
     }
 
     fn queue(&self, kind: QueueKind) -> Result<Box<dyn Queue>> {
-        let gpu = Gpu::new(self.context.clone(), self.host.queue(QueueKind::Blocking)?);
+        let gpu = Gpu::new(self.context.clone(), self.host.clone());
         match kind {
             QueueKind::Blocking => Ok(Box::new(gpu)),
             QueueKind::Background => Ok(Box::new(HostQueue::new(gpu)?)),

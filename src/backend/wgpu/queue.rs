@@ -8,7 +8,8 @@ use super::context::Context;
 use super::kernel::Kernel;
 use super::mapped::Parcel;
 use super::memory::block_number;
-use super::{bytes, graph, pairs, search};
+use super::{bytes, graph, pairs, search, values};
+use crate::backend::cpu::Immediate;
 use crate::backend::{Marker, Op, Ptr, Queue, Reached};
 use crate::core::error::{Result, ensure, error};
 use crate::sync::Deadline;
@@ -28,7 +29,10 @@ struct Submitted {
 pub struct Gpu {
     pub context: Arc<Context>,
     /// Runs any operation on host memory, at once.
-    pub host: Box<dyn Queue>,
+    pub host: Immediate,
+    pub search: Option<search::Session>,
+    /// See [`Self::spare`].
+    spare: Option<(Ptr, usize)>,
     // Before `encoder`, which cannot be used or dropped while its pass is open.
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
@@ -40,14 +44,38 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn new(context: Arc<Context>, host: Box<dyn Queue>) -> Self {
-        let (parcels, in_flight) = Default::default();
-        Self { context, host, pass: None, encoder: None, dispatches: 0, parcels, in_flight, deadline: None }
+    pub fn new(context: Arc<Context>, host: Immediate) -> Self {
+        let (search, spare, parcels, in_flight) = Default::default();
+        Self {
+            context,
+            host,
+            search,
+            spare,
+            pass: None,
+            encoder: None,
+            dispatches: 0,
+            parcels,
+            in_flight,
+            deadline: None,
+        }
     }
 
     pub fn encoder(&mut self) -> &mut wgpu::CommandEncoder {
         self.pass = None;
         self.encoder.get_or_insert_with(|| self.context.device.create_command_encoder(&Default::default()))
+    }
+
+    /// A block of this queue's own, with unspecified contents, good until this is next called. It is not counted
+    /// against the memory limit, so like staging it is for a few MiB at most.
+    pub fn spare(&mut self, bytes: usize) -> Result<Ptr> {
+        if let Some((block, _)) = self.spare.filter(|spare| spare.1 >= bytes) {
+            return Ok(block);
+        }
+        let block = self.context.allocate(bytes.next_power_of_two())?;
+        if let Some((outgrown, _)) = self.spare.replace((block, bytes.next_power_of_two())) {
+            self.context.free(outgrown);
+        }
+        Ok(block)
     }
 
     /// Runs `groups` workgroups, which may be none. `places` has one for each binding, whose block is bound whole;
@@ -146,7 +174,7 @@ impl Gpu {
         while self.in_flight.len() > left
             && let Some(Submitted { index, parcels }) = self.in_flight.pop_front()
         {
-            let (context, host) = (&self.context, &mut *self.host);
+            let (context, host) = (&self.context, &mut self.host);
             context.checked(|| {
                 let waited = context.device.poll(wgpu::PollType::Wait { submission_index: Some(index), timeout: None });
                 waited.map_err(|cause| error!(Device, "waiting for the device failed: {cause}"))?;
@@ -165,7 +193,16 @@ impl Gpu {
         self.context.clone().checked(|| body(self)).inspect_err(|_| {
             self.undelivered().for_each(Parcel::cancel);
             while self.wait().is_err() {}
+            self.search = None;
         })
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        if let Some((block, _)) = self.spare {
+            self.context.free(block);
+        }
     }
 }
 
@@ -178,7 +215,7 @@ impl Queue for Gpu {
             Op::Upload { from, to, bytes } => unsafe { gpu.upload(from, to, bytes) },
             // SAFETY: the caller's promise.
             Op::Download { from, to, bytes } => unsafe { gpu.download(from, to, bytes) },
-            Op::Values(_) => Err(error!(Unsupported, "the wgpu backend cannot check values yet")),
+            Op::Values(ref op) => values::run(gpu, op),
             Op::Search(ref op) => search::run(gpu, op),
             Op::Pairs(ref op) => pairs::run(gpu, op),
             Op::Graph(ref op) => graph::run(gpu, op),

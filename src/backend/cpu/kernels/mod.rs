@@ -15,6 +15,7 @@ mod probe;
 pub use self::doubles::{Doubles, WIDTH, WithDoubles};
 pub use self::floats::{Floats, WithFloats};
 pub use self::probe::Probe;
+use crate::backend::search_ops::TILE_ROWS;
 use crate::core::error::{Result, ensure, error};
 
 pub const CACHE_LINE: usize = 64;
@@ -28,6 +29,8 @@ pub const NAMES: [&str; 3] = ["avx512vnni", "avx2", "portable"];
 pub struct Kernels {
     name: &'static str,
     set: Set,
+    /// Whether codes are made for a GPU's screen: a tile is one strip, and queries use every level.
+    pub for_gpu: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +81,7 @@ impl Kernels {
             "portable" => Set::Portable,
             _ => return None,
         };
-        Some(Self { name, set })
+        Some(Self { name, set, for_gpu: false })
     }
 
     pub fn name(self) -> &'static str {
@@ -87,6 +90,7 @@ impl Kernels {
 
     pub fn strip_rows(self) -> usize {
         match self.set {
+            _ if self.for_gpu => TILE_ROWS,
             #[cfg(target_arch = "x86_64")]
             Set::Avx512 => avx512::STRIP_ROWS,
             #[cfg(target_arch = "x86_64")]
@@ -98,7 +102,7 @@ impl Kernels {
     pub fn query_levels(self) -> u32 {
         match self.set {
             #[cfg(target_arch = "x86_64")]
-            Set::Avx2 => avx2::QUERY_LEVELS,
+            Set::Avx2 if !self.for_gpu => avx2::QUERY_LEVELS,
             _ => i8::MAX as u32,
         }
     }

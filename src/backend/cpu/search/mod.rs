@@ -2,6 +2,7 @@
 
 mod best;
 mod exact;
+pub mod gathered;
 mod quantise;
 mod rescore;
 mod rest;

@@ -88,7 +88,10 @@ fn keep_reaching(candidates: &mut [Key], start: usize, floor: f32) -> usize {
 }
 
 /// Offers the exact keys of some candidates to a query's list.
-unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, prepared: &Prepared, candidates: &[Key], best: &mut Best) {
+///
+/// # Safety
+/// The query is in the batch, and the candidates are rows of the segment.
+pub unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, prepared: &Prepared, candidates: &[Key], best: &mut Best) {
     let (kernels, format) = (cpu.kernels, op.batch.format);
     // SAFETY: the caller's query is in the batch, and its candidates are rows of the segment.
     unsafe {
