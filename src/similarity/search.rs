@@ -16,9 +16,6 @@ use crate::core::key::Key;
 use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Activity, Array, Launch, Screen, Work, check_disjoint};
 
-/// These have no kernel for all pairs.
-const PENDING: &[crate::backend::Backend] = &[crate::backend::Backend::Cpu];
-
 pub struct Search {
     pub queries: Array,
     pub scores: Option<Array>,
@@ -64,7 +61,6 @@ impl Search {
                 Screen::None => Method::Scan,
                 Screen::Int8 => Method::Codes,
                 Screen::Direct if format.stored == Stored::Bits => Method::Bits,
-                Screen::Direct if PENDING.contains(&accelerator.info().backend) => Method::Scan,
                 Screen::Direct => Method::Sift,
             },
         };
