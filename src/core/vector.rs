@@ -1,6 +1,6 @@
 //! A vector whose type is known only at run time. Code that reads it through short runs of f32 is compiled once.
 
-use super::stored::{Stored, Value};
+use super::stored::Stored;
 
 /// The values in a run: whole canonical lanes, and whole bytes of bits.
 pub const RUN: usize = 128;
@@ -21,8 +21,8 @@ impl<'a> Vector<'a> {
     }
 
     #[inline(always)]
-    pub fn of<V: Value>(values: &'a [V]) -> Self {
-        Self { bytes: bytemuck::cast_slice(values), stored: V::STORED, dim: values.len() }
+    pub fn of(values: &'a [f32]) -> Self {
+        Self { bytes: bytemuck::cast_slice(values), stored: Stored::F32, dim: values.len() }
     }
 
     #[inline(always)]

@@ -10,7 +10,6 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Metric;
 use super::elementary::{angle, exp, ln, series};
-use crate::core::stored::Value;
 use crate::core::vector::{RUN, Vector};
 
 pub const LANES: usize = 32;
@@ -243,28 +242,28 @@ fn fold_lanes(metric: Metric, lanes: [f64; LANES]) -> f64 {
 }
 
 #[inline(always)]
-pub fn square_norm(vector: &[impl Value]) -> f64 {
+pub fn square_norm(vector: &[f32]) -> f64 {
     // Seeing the same slice twice, the compiler gives up on vectorising the sum.
     sum(vector, std::hint::black_box(vector), |q, x| q * x)
 }
 
 /// The canonical sum of a `term` that is 0 for two zeros, with the lanes in registers.
 #[inline(always)]
-pub fn sum<L: Value, R: Value>(left: &[L], right: &[R], term: impl Fn(f64, f64) -> f64) -> f64 {
+pub fn sum(left: &[f32], right: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
     let mut lanes = [0.0; LANES];
     let (left_blocks, left_tail) = left.as_chunks::<LANES>();
     let (right_blocks, right_tail) = right.as_chunks::<LANES>();
     for (a, b) in left_blocks.iter().zip(right_blocks) {
         for lane in 0..LANES {
-            lanes[lane] += term(a[lane].widen(), b[lane].widen());
+            lanes[lane] += term(a[lane].into(), b[lane].into());
         }
     }
     if !left_tail.is_empty() {
-        let (mut a, mut b) = ([L::zeroed(); LANES], [R::zeroed(); LANES]);
+        let (mut a, mut b) = ([0.0; LANES], [0.0; LANES]);
         a[..left_tail.len()].copy_from_slice(left_tail);
         b[..right_tail.len()].copy_from_slice(right_tail);
         for lane in 0..LANES {
-            lanes[lane] += term(a[lane].widen(), b[lane].widen());
+            lanes[lane] += term(a[lane].into(), b[lane].into());
         }
     }
     fold_lanes(Metric::Dot, lanes)

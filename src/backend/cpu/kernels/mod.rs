@@ -4,6 +4,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod bits;
 #[cfg(target_arch = "x86_64")]
 mod blocked;
 mod canonical;
@@ -12,6 +13,7 @@ mod floats;
 mod portable;
 mod probe;
 
+pub use self::bits::{score_bits, share};
 pub use self::doubles::{Doubles, WIDTH, WithDoubles};
 pub use self::floats::{Floats, WithFloats};
 pub use self::probe::Probe;

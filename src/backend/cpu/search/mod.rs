@@ -6,6 +6,7 @@ pub mod gathered;
 mod quantise;
 mod rescore;
 mod rest;
+mod rows;
 mod scan;
 mod screen;
 mod select;
@@ -16,7 +17,7 @@ mod tests;
 use super::{Cpu, layout};
 use crate::backend::search_ops::{SearchOp, SearchShape};
 use crate::core::error::Result;
-use crate::core::stored::{Stored, with_stored};
+use crate::core::stored::Stored;
 
 const SCRATCH_BYTES: usize = 128 << 20;
 
@@ -35,9 +36,7 @@ pub unsafe fn run(cpu: &Cpu, op: &SearchOp) -> Result<()> {
     // SAFETY: each of these asks only what the caller promises.
     unsafe {
         match op {
-            SearchOp::Quantise(op) => {
-                with_stored!(op.format.stored, V => quantise::rows::<V>(cpu, op), bits => unreachable!("bits have no codes"))
-            }
+            SearchOp::Quantise(op) => quantise::rows(cpu, op),
             SearchOp::Prepare(op) => quantise::queries(cpu, op),
             SearchOp::Screen(op) if op.batch.format.stored == Stored::Bits => scan::screen(cpu, op)?,
             SearchOp::Screen(op) => screen::run(cpu, op)?,

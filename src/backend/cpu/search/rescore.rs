@@ -3,10 +3,9 @@
 //! Threads take whole queries. The rows lie anywhere in the segment, so the latency of memory limits the speed, and
 //! each is fetched some way ahead of its turn.
 
-use std::marker::PhantomData;
-
 use super::best::{Best, bring_forward};
-use super::exact::{pair, with_tuned};
+use super::exact::{is_tuned, pair};
+use super::rows::Rows;
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::kernels::{CACHE_LINE, Doubles, WithDoubles, prefetch};
 use crate::backend::cpu::layout::{self, item, slice, slice_mut};
@@ -14,7 +13,6 @@ use crate::backend::search_ops::{QueryState, Rescore};
 use crate::core::bound;
 use crate::core::key::{self, Key};
 use crate::core::metric::Prepared;
-use crate::core::stored::Value;
 use crate::core::vector::Vector;
 
 /// How many bytes of rows are kept on their way from memory.
@@ -96,13 +94,14 @@ pub unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, prepared: &Prepared, 
     // SAFETY: the caller's query is in the batch, and its candidates are rows of the segment.
     unsafe {
         let scoring = Scoring { op, values: slice(op.batch.queries, query, format.dim as usize), candidates, best };
-        with_tuned!(format, V => kernels.with_doubles(Tuned::<V>(scoring, prepared.square, PhantomData)), {
-            scoring.each(|values, row| {
-                let row = layout::row(&op.segment, &format, row);
-                let of_row = kernels.prepare(format.metric, row);
-                kernels.score(format.metric, format.power, (Vector::of(values), prepared), (row, &of_row))
-            })
-        })
+        if is_tuned(format) {
+            return kernels.with_doubles(Tuned(scoring, prepared.square));
+        }
+        scoring.each(|values, row| {
+            let row = layout::row(&op.segment, &format, row);
+            let of_row = kernels.prepare(format.metric, row);
+            kernels.score(format.metric, format.power, (Vector::of(values), prepared), (row, &of_row))
+        });
     }
 }
 
@@ -116,7 +115,7 @@ struct Scoring<'a, 'b> {
 impl Scoring<'_, '_> {
     /// `score` takes the query's values and a row's number.
     #[inline(always)]
-    fn each(self, score: impl Fn(&[f32], usize) -> f32) {
+    fn each(self, mut score: impl FnMut(&[f32], usize) -> f32) {
         let Self { op, values, candidates, best } = self;
         let (metric, row_bytes) = (op.batch.format.metric, op.batch.format.row_bytes());
         let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
@@ -137,18 +136,19 @@ impl Scoring<'_, '_> {
     }
 }
 
-/// With the query's square norm, for rows of `V`.
-struct Tuned<'a, 'b, V>(Scoring<'a, 'b>, f64, PhantomData<V>);
+/// With the query's square norm.
+struct Tuned<'a, 'b>(Scoring<'a, 'b>, f64);
 
-impl<V: Value> WithDoubles for Tuned<'_, '_, V> {
+impl WithDoubles for Tuned<'_, '_> {
     #[inline(always)]
     unsafe fn run<D: Doubles>(self) {
-        let Self(scoring, square_norm, _) = self;
-        let (metric, rows) = (scoring.op.batch.format.metric, scoring.op.segment.rows);
+        let Self(scoring, square_norm) = self;
+        let format = scoring.op.batch.format;
+        let mut rows = Rows::new(&scoring.op.segment, format);
         scoring.each(
             #[inline(always)]
             // SAFETY: the caller's candidates are rows of the segment, and it has the instructions.
-            |values, row| unsafe { pair::score::<D>(metric, values, square_norm, slice::<V>(rows, row, values.len())) },
+            |values, row| unsafe { pair::score::<D>(format.metric, values, square_norm, rows.get(row, 1)) },
         );
     }
 }

@@ -3,20 +3,66 @@
 use std::hint::black_box;
 use std::ops::Add;
 
+use bytemuck::Pod;
+
 use crate::backend::cpu::layout::GROUP;
 use crate::core::metric::{Metric, Prepared};
-use crate::core::stored::Value;
 
 /// Sums run in this many lanes, so that they vectorise.
 const LANES: usize = 16;
 
-/// The normalised values less `weight × centre`: the bound's `x′` or `q′`.
-pub struct Rest<'a, V> {
-    pub metric: Metric,
-    pub values: &'a [V],
-    pub prepared: Prepared,
-    pub centre: &'a [f32],
-    pub weight: f64,
+/// A vector as [`Metric::normalised`] gives it.
+#[derive(Clone, Copy)]
+pub enum Normalised<'a> {
+    /// The values and a factor.
+    Scaled(&'a [f32], f64),
+    Mapped(&'a [f64]),
+}
+
+impl<'a> Normalised<'a> {
+    #[inline(always)]
+    pub fn new(metric: Metric, prepared: &Prepared, values: &'a [f32], space: &'a mut Vec<f64>) -> Self {
+        if !matches!(metric, Metric::Pearson | Metric::Hellinger) {
+            return Self::Scaled(values, prepared.factor);
+        }
+        space.resize(values.len(), 0.0);
+        for (mapped, &value) in space.iter_mut().zip(values) {
+            *mapped = metric.normalised(prepared, value.into());
+        }
+        Self::Mapped(space)
+    }
+
+    /// The size of what is left when `weight × centre` is taken off.
+    #[inline(always)]
+    pub fn measure(self, centre: &[f32], weight: f64) -> Size {
+        match self {
+            Self::Scaled(values, factor) => Rest { values, factor, centre, weight }.measure(),
+            Self::Mapped(values) => Rest { values, factor: 1.0, centre, weight }.measure(),
+        }
+    }
+
+    /// Writes the codes of the same remainder.
+    ///
+    /// # Safety
+    /// `codes` has room for the vector, padded to whole groups.
+    #[inline(always)]
+    pub unsafe fn round(self, centre: &[f32], weight: f64, codes: &Codes) -> Rounded {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Scaled(values, factor) => Rest { values, factor, centre, weight }.round(codes),
+                Self::Mapped(values) => Rest { values, factor: 1.0, centre, weight }.round(codes),
+            }
+        }
+    }
+}
+
+/// `factor × values − weight × centre`: the bound's `x′` or `q′`.
+struct Rest<'a, V> {
+    values: &'a [V],
+    factor: f64,
+    centre: &'a [f32],
+    weight: f64,
 }
 
 pub struct Size {
@@ -26,8 +72,10 @@ pub struct Size {
     pub along: f64,
 }
 
-/// Where a vector's codes go: a group every `stride` bytes.
+/// What a vector's codes count in, and where they go: a group every `stride` bytes.
 pub struct Codes {
+    pub scale: f64,
+    pub levels: f64,
     pub first: *mut u8,
     pub stride: usize,
     pub bias: u8,
@@ -39,7 +87,7 @@ pub struct Rounded {
     pub error_square: f64,
 }
 
-impl<V: Value> Rest<'_, V> {
+impl<V: Pod + Into<f64>> Rest<'_, V> {
     /// Calls `visit` with each block's start, its elements and the centre's. The last is padded with zeros.
     #[inline(always)]
     fn for_each_block(&self, mut visit: impl FnMut(usize, &[f64; LANES], &[f32; LANES])) {
@@ -49,35 +97,21 @@ impl<V: Value> Rest<'_, V> {
         }
         if !values_tail.is_empty() {
             let centre = padded(centre_tail);
-            let mut rest = self.block(&padded(values_tail), &centre);
-            for (lane, rest) in rest.iter_mut().enumerate() {
-                *rest = if lane < values_tail.len() { *rest } else { 0.0 };
-            }
-            visit(values.len() * LANES, &rest, &centre);
+            visit(values.len() * LANES, &self.block(&padded(values_tail), &centre), &centre);
         }
     }
 
     #[inline(always)]
     fn block(&self, values: &[V; LANES], centre: &[f32; LANES]) -> [f64; LANES] {
-        // With the metric a constant, only Hellinger's loop takes roots.
-        match self.metric {
-            Metric::Hellinger => self.block_of(Metric::Hellinger, values, centre),
-            _ => self.block_of(Metric::Pearson, values, centre),
-        }
-    }
-
-    #[inline(always)]
-    fn block_of(&self, metric: Metric, values: &[V; LANES], centre: &[f32; LANES]) -> [f64; LANES] {
         let mut rest = [0.0; LANES];
         for lane in 0..LANES {
-            rest[lane] =
-                metric.normalised(&self.prepared, values[lane].widen()) - self.weight * f64::from(centre[lane]);
+            rest[lane] = self.factor * values[lane].into() - self.weight * f64::from(centre[lane]);
         }
         rest
     }
 
     #[inline(always)]
-    pub fn measure(&self) -> Size {
+    fn measure(&self) -> Size {
         let (mut peak, mut square, mut along) = ([0.0; LANES], [0.0; LANES], [0.0; LANES]);
         self.for_each_block(
             #[inline(always)]
@@ -95,10 +129,10 @@ impl<V: Value> Rest<'_, V> {
     /// # Safety
     /// `codes` has room for the vector, padded to whole groups.
     #[inline(always)]
-    pub unsafe fn round(&self, scale: f64, levels: f64, codes: &Codes) -> Rounded {
+    unsafe fn round(&self, codes: &Codes) -> Rounded {
         // Adding this leaves the nearest integer in the low bits, and needs no rounding instruction.
         const SHIFT: f64 = (3u64 << 51) as f64;
-        let (inverse, len) = (scale.recip(), self.values.len());
+        let (inverse, levels, len) = (codes.scale.recip(), codes.levels, self.values.len());
         let (mut code_square, mut error_square) = ([0.0; LANES], [0.0; LANES]);
         self.for_each_block(
             #[inline(always)]
@@ -135,7 +169,7 @@ impl Codes {
 }
 
 #[inline(always)]
-fn padded<V: Value>(tail: &[V]) -> [V; LANES] {
+fn padded<V: Pod>(tail: &[V]) -> [V; LANES] {
     let mut block = [V::zeroed(); LANES];
     block[..tail.len()].copy_from_slice(tail);
     block

@@ -59,8 +59,8 @@ fn each_kind_of_data(target: &Target) {
 fn check_dimension(target: &Target, cases: impl Iterator<Item = (usize, (Metric, Type))>) {
     let (accelerator, mut random) = (target.open(), target.random());
     for (dim, (metric, storage)) in cases {
-        let values = values(target, metric, storage, (131 + random.below(40)) * dim);
-        let (queries, rows) = values.split_at(2 * dim);
+        let values = values(target, metric, storage, (133 + random.below(40)) * dim);
+        let (queries, rows) = values.split_at(random.pick(&[2, 4]) * dim);
         let layout = Layout { device: None, offset: 1 + random.below(7), gap: 1 + random.below(9) };
         let index = accelerator.typed_index(metric, dim, storage, &[]);
         index.add(&storage.array(rows, dim, layout).raw).unwrap();

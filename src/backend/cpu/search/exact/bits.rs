@@ -3,6 +3,7 @@
 //! The rows are transposed by words once for all the queries. Counting the bits that differ limits the speed.
 
 use super::block::ROWS;
+use crate::backend::cpu::kernels::share;
 use crate::core::metric::Metric;
 
 const WORD_BYTES: usize = size_of::<u64>();
@@ -69,9 +70,7 @@ impl BitBlock {
         );
         let mut scores = [0.0; ROWS];
         for ((score, differing), row_ones) in scores.iter_mut().zip(narrowed(counts)).zip(self.ones) {
-            let places = if metric == Metric::Jaccard { ((ones + row_ones + differing) / 2).max(1) } else { dim };
-            // Both counts are exact in f32, and a quotient of two f32 rounds the same directly as by way of f64.
-            *score = differing as i32 as f32 / places as i32 as f32;
+            *score = share(differing, if metric == Metric::Jaccard { (ones + row_ones + differing) / 2 } else { dim });
         }
         scores
     }

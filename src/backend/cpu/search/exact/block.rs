@@ -7,7 +7,6 @@
 use super::pair::add_term;
 use crate::backend::cpu::kernels::{Doubles, WIDTH};
 use crate::core::metric::{LANES, Metric};
-use crate::core::stored::Value;
 
 const VECTORS: usize = 2;
 pub const ROWS: usize = VECTORS * WIDTH;
@@ -56,19 +55,19 @@ impl Block {
     /// # Safety
     /// The processor has `D`'s instructions, and the rows are whole and of the reserved length.
     #[inline(always)]
-    pub unsafe fn load<D: Doubles, V: Value>(&mut self, metric: Metric, rows: &[V]) {
+    pub unsafe fn load<D: Doubles>(&mut self, metric: Metric, rows: &[f32]) {
         let dim = self.columns.len();
         let starts: [usize; ROWS] = std::array::from_fn(|row| (row * dim).min(rows.len() - dim));
         let (lanes, mut columns) = (lanes_used(dim), self.columns.iter_mut());
         for turn in 0..lanes {
             for (element, column) in (lane(turn, lanes)..dim).step_by(LANES).zip(&mut columns) {
-                let mut values = [V::zeroed(); ROWS];
+                let mut values = [0.0; ROWS];
                 for (value, start) in values.iter_mut().zip(starts) {
                     // SAFETY: each start is that of a whole row.
                     *value = unsafe { *rows.get_unchecked(start + element) };
                 }
                 for (wide, value) in column.0.as_flattened_mut().iter_mut().zip(values) {
-                    *wide = value.widen();
+                    *wide = value.into();
                 }
             }
         }

@@ -6,36 +6,32 @@ pub mod pair;
 mod target;
 mod tuned;
 
-use std::marker::PhantomData;
-
 use self::bits::BitBlock;
 use self::block::{Block, ROWS};
 pub use self::target::Target;
 use self::tuned::Tile;
-use crate::backend::cpu::kernels::Kernels;
+use super::rows::{MAX_WIDENED, Rows};
+use crate::backend::cpu::kernels::{Kernels, score_bits};
 use crate::backend::cpu::layout::{self, item};
 use crate::backend::search_ops::{Format, Segment, TILE_ROWS};
 use crate::core::key;
 use crate::core::stored::Stored;
 use crate::core::vector::Vector;
 
-/// Evaluates `$tuned`, with `$value` naming the stored type, if the format has kernels of its own, and else `$other`.
-macro_rules! with_tuned {
-    ($format:expr, $value:ident => $tuned:expr, $other:expr) => {
-        if $format.metric.is_plain_product() {
-            $crate::core::stored::with_stored!($format.stored, $value => $tuned, bits => unreachable!("bits are counted"))
-        } else {
-            $other
-        }
-    };
+/// Fewer queries than this do not repay transposing rows of bits.
+const LEAST_FOR_BIT_BLOCKS: usize = 4;
+
+/// Whether the format has kernels of its own.
+pub fn is_tuned(format: Format) -> bool {
+    format.metric.is_plain_product() && (format.stored == Stored::F32 || format.dim as usize <= MAX_WIDENED)
 }
-pub(super) use with_tuned;
 
 /// One task's means of scoring the rows of a segment.
 pub struct Scorer<'a> {
     kernels: Kernels,
     segment: &'a Segment,
     format: Format,
+    rows: Rows,
     block: Block,
     bit_block: BitBlock,
     /// The targets that take the current block whole.
@@ -44,7 +40,15 @@ pub struct Scorer<'a> {
 
 impl<'a> Scorer<'a> {
     pub fn new(kernels: Kernels, segment: &'a Segment, format: Format) -> Self {
-        Self { kernels, segment, format, block: Block::default(), bit_block: BitBlock::default(), takers: Vec::new() }
+        Self {
+            kernels,
+            segment,
+            format,
+            rows: Rows::new(segment, format),
+            block: Block::default(),
+            bit_block: BitBlock::default(),
+            takers: Vec::new(),
+        }
     }
 
     /// A bit for each of the tile's rows that exists.
@@ -60,31 +64,40 @@ impl<'a> Scorer<'a> {
         let (kernels, format) = (self.kernels, self.format);
         // SAFETY: the caller's promise.
         unsafe {
-            if format.stored == Stored::Bits && self.bit_block.reserve(format.row_bytes()) {
-                return kernels.vectorised(
+            if is_tuned(format) {
+                kernels.with_doubles(Tile { scorer: self, tile, targets, wanted });
+            } else if format.stored == Stored::Bits {
+                kernels.vectorised(
                     #[inline(always)]
                     || self.count_bits(tile, targets, wanted),
                 );
+            } else {
+                self.score_any(tile, targets, wanted);
             }
-            with_tuned!(
-                format,
-                V => kernels.with_doubles(Tile::<V> { scorer: self, tile, targets, wanted, stored: PhantomData }),
-                self.score_any(tile, targets, wanted)
-            )
         }
     }
 
     #[inline(always)]
     unsafe fn count_bits(&mut self, tile: usize, targets: &[Target], wanted: &[u128]) {
         let (Format { metric, dim, .. }, width) = (self.format, self.format.row_bytes());
+        let in_blocks = targets.len() >= LEAST_FOR_BIT_BLOCKS && self.bit_block.reserve(width);
         let end = (self.segment.count as usize).min((tile + 1) * TILE_ROWS);
         for first in (tile * TILE_ROWS..end).step_by(ROWS) {
             let bytes = ROWS.min(end - first) * width;
             // SAFETY: the rows stop at the segment's count.
             let rows = unsafe { std::slice::from_raw_parts(item(self.segment.rows, first * width), bytes) };
-            self.bit_block.load(metric, rows, width);
+            if in_blocks {
+                self.bit_block.load(metric, rows, width);
+            }
             for (target, wanted) in targets.iter().zip(wanted) {
-                let scores = self.bit_block.scores(metric, dim, target.bits, target.ones);
+                let mut scores = [0.0; ROWS];
+                if in_blocks {
+                    scores = self.bit_block.scores(metric, dim, target.bits, target.ones);
+                } else {
+                    for (score, row) in scores.iter_mut().zip(rows.chunks_exact(width)) {
+                        *score = score_bits(metric, dim, target.bits, row);
+                    }
+                }
                 let rows = (wanted >> (first % TILE_ROWS)) as u16;
                 target.offer_block(metric, &scores, self.segment.first_row + first as u32, rows);
             }

@@ -2,7 +2,6 @@
 
 use crate::backend::cpu::kernels::{Doubles, WIDTH};
 use crate::core::metric::{LANES, Metric};
-use crate::core::stored::Value;
 
 const VECTORS: usize = LANES / WIDTH;
 
@@ -11,7 +10,7 @@ const VECTORS: usize = LANES / WIDTH;
 /// # Safety
 /// The processor has `D`'s instructions.
 #[inline(always)]
-pub unsafe fn score<D: Doubles>(metric: Metric, query: &[f32], query_square: f64, row: &[impl Value]) -> f32 {
+pub unsafe fn score<D: Doubles>(metric: Metric, query: &[f32], query_square: f64, row: &[f32]) -> f32 {
     // SAFETY: the caller's promise.
     unsafe {
         match metric {
@@ -38,7 +37,7 @@ pub unsafe fn add_term<D: Doubles, const DISTANCE: bool>(sum: D, a: D, b: D) -> 
 }
 
 #[inline(always)]
-unsafe fn sum<D: Doubles, const DISTANCE: bool>(left: &[impl Value], right: &[impl Value]) -> f64 {
+unsafe fn sum<D: Doubles, const DISTANCE: bool>(left: &[f32], right: &[f32]) -> f64 {
     let ((left_blocks, left_tail), (right_blocks, right_tail)) =
         (left.as_chunks::<LANES>(), right[..left.len()].as_chunks::<LANES>());
     let mut sums = [D::new([0.0; WIDTH]); VECTORS];
@@ -62,16 +61,16 @@ unsafe fn sum<D: Doubles, const DISTANCE: bool>(left: &[impl Value], right: &[im
 
 /// The first values, with zeros if there are too few. A term of two zeros changes no sum.
 #[inline(always)]
-fn widen<D: Doubles>(values: &[impl Value]) -> D {
+fn widen<D: Doubles>(values: &[f32]) -> D {
     let mut wide = [0.0; WIDTH];
     if let Some(whole) = values.first_chunk::<WIDTH>() {
         for lane in 0..WIDTH {
-            wide[lane] = whole[lane].widen();
+            wide[lane] = whole[lane].into();
         }
         return D::new(wide);
     }
     for (lane, wide) in wide.iter_mut().enumerate() {
-        *wide = values.get(lane).map_or(0.0, |value| value.widen());
+        *wide = values.get(lane).map_or(0.0, |&value| value.into());
     }
     D::new(wide)
 }

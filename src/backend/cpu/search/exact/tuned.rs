@@ -1,32 +1,29 @@
 //! Scores a tile in a metric that has kernels of its own: by blocks where many pairs are wanted, else singly.
 
-use std::marker::PhantomData;
-
 use super::block::{self, ROWS};
 use super::{Scorer, Target, pair, places};
 use crate::backend::cpu::kernels::{Doubles, WithDoubles};
-use crate::backend::cpu::layout::{item, slice};
+use crate::backend::cpu::search::rows::MAX_WIDENED;
 use crate::backend::search_ops::{Format, TILE_ROWS};
 use crate::core::key;
-use crate::core::stored::Value;
 
 /// A block of longer rows would not stay in the cache.
 const MAX_BLOCK_DIM: usize = 4096;
+const _: () = assert!(ROWS * MAX_BLOCK_DIM <= MAX_WIDENED);
 /// A query that wants fewer of a block's rows than this is quicker with each alone.
 const LEAST_WANTED: u32 = 4;
 /// What a single pair costs beside its elements, and what loading an element into a block does, in elements of a pair.
 const PAIR_COST: usize = 128;
 const LOAD_COST: usize = 6;
 
-pub struct Tile<'a, 's, 't, V> {
+pub struct Tile<'a, 's, 't> {
     pub scorer: &'a mut Scorer<'s>,
     pub tile: usize,
     pub targets: &'a [Target<'t>],
     pub wanted: &'a [u128],
-    pub stored: PhantomData<V>,
 }
 
-impl<V: Value> WithDoubles for Tile<'_, '_, '_, V> {
+impl WithDoubles for Tile<'_, '_, '_> {
     #[inline(always)]
     unsafe fn run<D: Doubles>(mut self) {
         let any = self.wanted.iter().fold(0, |any, wanted| any | wanted);
@@ -45,7 +42,7 @@ impl<V: Value> WithDoubles for Tile<'_, '_, '_, V> {
     }
 }
 
-impl<V: Value> Tile<'_, '_, '_, V> {
+impl Tile<'_, '_, '_> {
     /// A bit for each row that the target wants of the block at `offset` in the tile.
     #[inline(always)]
     fn rows(&self, target: usize, offset: usize) -> u16 {
@@ -71,12 +68,11 @@ impl<V: Value> Tile<'_, '_, '_, V> {
     #[inline(always)]
     unsafe fn score_block<D: Doubles>(&mut self, offset: usize) {
         let Scorer { segment, format, .. } = *self.scorer;
-        let (first, dim) = (self.tile * TILE_ROWS + offset, format.dim as usize);
+        let first = self.tile * TILE_ROWS + offset;
         let count = ROWS.min(segment.count as usize - first);
         // SAFETY: the block has a row that exists, and `count` stops at the last one.
         unsafe {
-            let rows = std::slice::from_raw_parts(item::<V>(segment.rows, first * dim), count * dim);
-            self.scorer.block.load::<D, V>(format.metric, rows);
+            self.scorer.block.load::<D>(format.metric, self.scorer.rows.get(first, count));
             let rest = match const { block::queries_at_once::<D>() } {
                 4 => self.take::<D, 4>(offset, &self.scorer.takers),
                 2 => self.take::<D, 2>(offset, &self.scorer.takers),
@@ -107,8 +103,8 @@ impl<V: Value> Tile<'_, '_, '_, V> {
 
     /// Serves the targets that want fewer than `limit` of the block's rows.
     #[inline(always)]
-    unsafe fn score_pairs<D: Doubles>(&self, offset: usize, limit: u32) {
-        let Scorer { segment, format: Format { metric, dim, .. }, .. } = *self.scorer;
+    unsafe fn score_pairs<D: Doubles>(&mut self, offset: usize, limit: u32) {
+        let Scorer { segment, format: Format { metric, .. }, .. } = *self.scorer;
         for (number, target) in self.targets.iter().enumerate() {
             let rows = self.rows(number, offset);
             if rows == 0 || rows.count_ones() >= limit {
@@ -119,12 +115,7 @@ impl<V: Value> Tile<'_, '_, '_, V> {
                 let row = self.tile * TILE_ROWS + offset + row;
                 // SAFETY: a row that is wanted exists, and the caller has the instructions.
                 let score = unsafe {
-                    pair::score::<D>(
-                        metric,
-                        target.values,
-                        target.prepared.square,
-                        slice::<V>(segment.rows, row, dim as usize),
-                    )
+                    pair::score::<D>(metric, target.values, target.prepared.square, self.scorer.rows.get(row, 1))
                 };
                 keys[kept] = key::of_score(metric, score, segment.first_row + row as u32);
                 kept += usize::from(keys[kept] >= threshold);
