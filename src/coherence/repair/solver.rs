@@ -225,12 +225,13 @@ impl Graph {
         }
         let (solver, mut next) = (Solver::new(&problem)?, problem.vector()?);
         let first = solver.measure(&states)?;
-        let Measure { size: initial, energy, .. } = first;
+        let Measure { size: initial, energy, magnitude } = first;
         ensure!(
             (energy + initial).is_finite(),
             InvalidArgument,
             "the states have energy {energy} and a residual of {initial}; expected both to be finite"
         );
+        ensure!(magnitude.is_finite(), Limit, "the weights, maps and states at some node overflow f32");
         let (target, mut best, mut iterations) = (tolerance * tolerance * initial, first, 0);
         let mut ending = loop {
             // Under this lies only rounding, some of which no correction can remove if the Laplacian is singular.

@@ -77,6 +77,13 @@ fn init_writes_only_its_size(_: &Target) {
     check(simsheaf_graph_desc_init);
     check(simsheaf_graph_info_init);
     check(simsheaf_graph_outputs_init);
+    check(simsheaf_graph_report_init);
+    check(simsheaf_hotspot_options_init);
+    check(simsheaf_attention_options_init);
+    check(simsheaf_routing_options_init);
+    check(simsheaf_diffusion_options_init);
+    check(simsheaf_solver_options_init);
+    check(simsheaf_solver_report_init);
     check(simsheaf_index_info_init);
     check(simsheaf_index_options_init);
     check(simsheaf_launch_init);

@@ -7,7 +7,7 @@ use simsheaf::ffi::*;
 
 use super::abi::{Accelerator, Element, Handle, Outcome, call, defaults};
 use super::fenced::{Fenced, Layout};
-use super::sheaf::Sheaf;
+use super::sheaf::{Maps, Sheaf};
 
 pub type Graph = Handle<simsheaf_graph>;
 
@@ -44,9 +44,57 @@ impl Arrays<'_> {
         };
         if narrowed.is_null() { self.hold(values, cols) } else { narrowed }
     }
+
+    fn set(&mut self, set: &Maps) -> simsheaf_maps {
+        simsheaf_maps {
+            kind: set.kind,
+            count: set.count as u64,
+            rows: set.rows as u64,
+            cols: set.cols as u64,
+            values: self.hold(set.values.as_deref(), 1),
+            columns: self.integers(set.columns.as_deref(), 1),
+            row_indices: self.integers(set.row_indices.as_deref(), 1),
+            offsets: self.integers(set.offsets.as_deref(), 1),
+            biases: self.hold(set.biases.as_deref(), 1),
+            ..defaults(simsheaf_maps_init)
+        }
+    }
+}
+
+impl Maps {
+    pub fn describe<T>(&self, with: impl FnOnce(&simsheaf_maps) -> T) -> T {
+        let mut arrays = Arrays { layout: Layout::default(), integer_dtype: SIMSHEAF_DTYPE_I64, held: Vec::new() };
+        with(&arrays.set(self))
+    }
 }
 
 impl Sheaf {
+    /// Leaves out each array that would hold only its default.
+    pub fn describe<T>(&self, layout: Layout, integer_dtype: u32, with: impl FnOnce(&simsheaf_graph_desc) -> T) -> T {
+        let mut arrays = Arrays { layout, integer_dtype, held: Vec::new() };
+        let sets: Vec<_> = self.sets.iter().map(|set| arrays.set(set)).collect();
+        let pointers: Vec<_> = sets.iter().map(std::ptr::from_ref).collect();
+        let nodes: Vec<_> = self.edges.iter().flat_map(|edge| edge.nodes).collect();
+        let weights: Vec<_> = self.edges.iter().map(|edge| edge.weight).collect();
+        let [source_maps, target_maps, scopes] = [0, 1, 2].map(|column| {
+            let numbers: Vec<_> =
+                self.edges.iter().map(|edge| [edge.maps[0], edge.maps[1], edge.scope][column]).collect();
+            arrays.integers(numbers.iter().any(|&number| number != -1).then_some(&numbers), 1)
+        });
+        with(&simsheaf_graph_desc {
+            states: arrays.hold(Some(&self.states), self.common_dim().unwrap_or(1)),
+            node_dims: arrays.integers(self.common_dim().is_none().then_some(&self.dims), 1),
+            edges: arrays.integers((!nodes.is_empty()).then_some(&nodes), 2),
+            weights: arrays.hold(weights.iter().any(|&weight| weight != 1.0).then_some(&weights[..]), 1),
+            source_maps,
+            target_maps,
+            scopes,
+            map_sets: pointers.as_ptr(),
+            map_set_count: pointers.len() as u64,
+            ..defaults(simsheaf_graph_desc_init)
+        })
+    }
+
     /// The dimension that every node has, if there is one.
     pub fn common_dim(&self) -> Option<usize> {
         let first = *self.dims.first()?;
@@ -59,40 +107,8 @@ impl Accelerator {
         Handle::new(simsheaf_graph_destroy, |out| call!(simsheaf_graph_create(self.raw(), desc, out, std::ptr::null())))
     }
 
-    /// Uploads `sheaf`, leaving out each array that would hold only its default.
     pub fn graph_from(&self, sheaf: &Sheaf, layout: Layout, integer_dtype: u32) -> Outcome<Graph> {
-        let mut arrays = Arrays { layout, integer_dtype, held: Vec::new() };
-        let sets = sheaf.sets.iter().map(|set| simsheaf_maps {
-            kind: set.kind,
-            count: set.count as u64,
-            rows: set.rows as u64,
-            cols: set.cols as u64,
-            values: arrays.hold(set.values.as_deref(), 1),
-            columns: arrays.integers(set.columns.as_deref(), 1),
-            row_indices: arrays.integers(set.row_indices.as_deref(), 1),
-            offsets: arrays.integers(set.offsets.as_deref(), 1),
-            biases: arrays.hold(set.biases.as_deref(), 1),
-            ..defaults(simsheaf_maps_init)
-        });
-        let sets: Vec<_> = sets.collect();
-        let pointers: Vec<_> = sets.iter().map(std::ptr::from_ref).collect();
-        let nodes: Vec<_> = sheaf.edges.iter().flat_map(|edge| edge.nodes).collect();
-        let weights: Vec<_> = sheaf.edges.iter().map(|edge| edge.weight).collect();
-        let [source_maps, target_maps] = [0, 1].map(|side| {
-            let maps: Vec<_> = sheaf.edges.iter().map(|edge| edge.maps[side]).collect();
-            arrays.integers(maps.iter().any(|&map| map != SIMSHEAF_NO_MAP.into()).then_some(&maps), 1)
-        });
-        self.create_graph(&simsheaf_graph_desc {
-            states: arrays.hold(Some(&sheaf.states), sheaf.common_dim().unwrap_or(1)),
-            node_dims: arrays.integers(sheaf.common_dim().is_none().then_some(&sheaf.dims), 1),
-            edges: arrays.integers((!nodes.is_empty()).then_some(&nodes), 2),
-            weights: arrays.hold(weights.iter().any(|&weight| weight != 1.0).then_some(&weights[..]), 1),
-            source_maps,
-            target_maps,
-            map_sets: pointers.as_ptr(),
-            map_set_count: pointers.len() as u64,
-            ..defaults(simsheaf_graph_desc_init)
-        })
+        sheaf.describe(layout, integer_dtype, |desc| self.create_graph(desc))
     }
 
     pub fn graph(&self, sheaf: &Sheaf) -> Outcome<Graph> {

@@ -15,6 +15,14 @@ pub const KINDS: [Option<u32>; 7] = [
     Some(SIMSHEAF_MAP_COO),
 ];
 
+pub const DIAGONAL: Option<u32> = Some(SIMSHEAF_MAP_DIAGONAL);
+pub const DENSE: Option<u32> = Some(SIMSHEAF_MAP_DENSE);
+
+/// Every pair of kinds.
+pub fn pairs() -> impl Iterator<Item = [Option<u32>; 2]> {
+    KINDS.into_iter().flat_map(|source| KINDS.map(|target| [source, target]))
+}
+
 /// The fields of `simsheaf_maps`.
 #[derive(Clone, Default)]
 pub struct Maps {
@@ -34,6 +42,9 @@ pub struct Edge {
     pub nodes: [i64; 2],
     pub maps: [i64; 2],
     pub weight: f32,
+    pub scope: i64,
+    /// An upload passes this over: it is for the reference.
+    pub removed: bool,
 }
 
 #[derive(Clone, Default)]
@@ -62,7 +73,13 @@ pub struct Family {
 
 impl Edge {
     pub fn plain(source: i64, target: i64) -> Self {
-        Self { nodes: [source, target], maps: [SIMSHEAF_NO_MAP.into(); 2], weight: 1.0 }
+        Self {
+            nodes: [source, target],
+            maps: [SIMSHEAF_NO_MAP.into(); 2],
+            weight: 1.0,
+            scope: SIMSHEAF_NO_SCOPE.into(),
+            removed: false,
+        }
     }
 }
 
@@ -102,6 +119,11 @@ impl Family {
         Self { kinds, biased: [false; 2], dim, node_dims: [dim; 2], nodes: 40, edges, maps: 3, weighted: true }
     }
 
+    /// With maps of its own for each edge.
+    pub fn private(self) -> Self {
+        Self { maps: self.edges, ..self }
+    }
+
     /// Any options, for these kinds and this size.
     pub fn random(random: &mut Random, kinds: [Option<u32>; 2], dim: usize, edges: usize) -> Self {
         let node_dims = if random.coin() { [dim; 2] } else { [(); 2].map(|()| 1 + random.below(dim + 8)) };
@@ -115,6 +137,39 @@ impl Sheaf {
         Self { dims: vec![dim as i64; states.len() / dim], states, edges, sets: Vec::new() }
     }
 
+    /// Where each node's state starts, and then the last one's end.
+    pub fn starts(&self) -> Vec<usize> {
+        let mut starts = vec![0];
+        self.dims.iter().enumerate().for_each(|(node, &dim)| starts.push(starts[node] + dim as usize));
+        starts
+    }
+
+    /// Each map's set, and its place there.
+    pub fn table(&self) -> Vec<(&Maps, usize)> {
+        self.sets.iter().flat_map(|set| (0..set.count).map(move |map| (set, map))).collect()
+    }
+
+    /// Puts most edges in one of `scopes`.
+    pub fn scoped(mut self, random: &mut Random, scopes: usize) -> Self {
+        self.edges.iter_mut().for_each(|edge| edge.scope = random.below(scopes + 1) as i64 - 1);
+        self
+    }
+
+    /// A few edges of each of `rare` shapes, and of each of `common` ones from `edges` to six times as many.
+    pub fn mixture(random: &mut Random, rare: usize, common: usize, edges: usize) -> Self {
+        let families = (0..rare + common).map(|number| {
+            let kinds = [random.pick(&KINDS), random.pick(&KINDS)];
+            let (dim, edges) = match number < rare {
+                true => (1 + random.pick(&[3, 12, 70, 200]).min(random.below(200)), 1 + random.below(5)),
+                false => (random.pick(&[1, 2, 3, 4, 5, 7, 16, 33]), edges + random.below(5 * edges)),
+            };
+            let family = Family { nodes: 1 + random.below(30), ..Family::random(random, kinds, dim, edges) };
+            if random.coin() { family.private() } else { family }
+        });
+        let families: Vec<_> = families.collect();
+        Self::random(random, &families)
+    }
+
     /// The edges of all the families, in random order.
     pub fn random(random: &mut Random, families: &[Family]) -> Self {
         let mut sheaf = Self::default();
@@ -123,7 +178,7 @@ impl Sheaf {
         sheaf
     }
 
-    fn add(&mut self, random: &mut Random, family: &Family) {
+    pub fn add(&mut self, random: &mut Random, family: &Family) {
         let dims = [0, 1].map(|side| match family.kinds[side] {
             None | Some(SIMSHEAF_MAP_IDENTITY | SIMSHEAF_MAP_DIAGONAL) => family.dim,
             Some(_) => family.node_dims[side],
@@ -147,7 +202,7 @@ impl Sheaf {
             let nodes = first_nodes.map(|first| (first + random.below(family.nodes)) as i64);
             let weight =
                 if family.weighted { random.pick(&[0.0, 1e-3, 1.0, 1.0, 1.0, 40.0]) * random.unit() } else { 1.0 };
-            Edge { nodes, maps, weight }
+            Edge { maps, weight, ..Edge::plain(nodes[0], nodes[1]) }
         }));
     }
 }

@@ -14,7 +14,7 @@ pub type Stream = Handle<simsheaf_stream>;
 pub type Pinned = Handle<simsheaf_pinned>;
 
 /// Makes calls with one launch. The arrays that they name must outlive the work.
-pub struct Queued(simsheaf_launch);
+pub struct Queued(pub simsheaf_launch);
 
 impl Accelerator {
     pub fn stream(&self) -> Stream {

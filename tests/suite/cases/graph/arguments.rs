@@ -24,9 +24,10 @@ fn bad_edges(target: &Target) {
     accelerator.check_energies(&valid(), ());
     let ends = [[0, 3], [3, 0], [-1, 0], [0, 1 << 32], [i64::MIN, 0], [0, 2]].map(|[u, v]| Edge::plain(u, v));
     let maps = [([0, 2], [1, -1]), ([0, 1], [-2, -1]), ([0, 2], [1 << 32, -1]), ([2, 2], [0, -1]), ([0, 1], [-1, 0])];
-    let maps = maps.map(|(nodes, maps)| Edge { nodes, maps, weight: 1.0 });
+    let maps = maps.map(|(nodes, maps)| Edge { nodes, maps, ..Edge::plain(0, 0) });
     let weights = [-1.0, -1e-45, f32::NAN, f32::INFINITY].map(|weight| Edge { weight, ..Edge::plain(0, 1) });
-    for edge in [&ends[..], &maps, &weights].concat() {
+    let scopes = [-2, 1 << 31].map(|scope| Edge { scope, ..Edge::plain(0, 1) });
+    for edge in [&ends[..], &maps, &weights, &scopes].concat() {
         for number in [0, 73, 99] {
             let mut sheaf = valid();
             sheaf.edges[number] = edge;

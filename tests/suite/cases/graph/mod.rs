@@ -1,7 +1,23 @@
 //! Cases for graphs.
 
+mod actions;
 mod answers;
 mod arguments;
+mod live;
+mod outputs;
 mod random;
+mod repair;
+mod sequences;
+mod shared;
 
-pub const FILES: &[&[super::Case]] = &[answers::CASES, arguments::CASES, random::CASES];
+pub const FILES: &[&[super::Case]] = &[
+    answers::CASES,
+    arguments::CASES,
+    random::CASES,
+    outputs::CASES,
+    shared::CASES,
+    actions::CASES,
+    live::CASES,
+    sequences::CASES,
+    repair::CASES,
+];

@@ -8,7 +8,7 @@ use simsheaf::ffi::*;
 
 use crate::support::fenced::{Fenced, Layout};
 use crate::support::random::Random;
-use crate::support::sheaf::{Edge, Family, KINDS, Sheaf};
+use crate::support::sheaf::{DENSE, DIAGONAL, Edge, Family, KINDS, Sheaf, pairs};
 use crate::support::target::Target;
 
 cases!("graph":
@@ -18,12 +18,6 @@ cases!("graph":
 );
 
 const DIMS: [usize; 11] = [1, 2, 3, 4, 5, 7, 16, 33, 64, 130, 300];
-const DIAGONAL: Option<u32> = Some(SIMSHEAF_MAP_DIAGONAL);
-const DENSE: Option<u32> = Some(SIMSHEAF_MAP_DENSE);
-
-fn pairs() -> impl Iterator<Item = [Option<u32>; 2]> {
-    KINDS.into_iter().flat_map(|source| KINDS.map(|target| [source, target]))
-}
 
 /// Checks each family as a graph of its own. Many edges of one shape take the specialised kernels.
 fn check_each(target: &Target, families: impl FnOnce(&mut Random) -> Vec<Family>) {
@@ -38,10 +32,6 @@ fn many(random: &mut Random, kinds: [Option<u32>; 2], dim: usize) -> Family {
     Family::random(random, kinds, dim, edges)
 }
 
-fn private(family: Family) -> Family {
-    Family { maps: family.edges, ..family }
-}
-
 fn every_pair_with_shared_maps(target: &Target) {
     check_each(target, |random| {
         let shapes = pairs().flat_map(|kinds| DIMS.map(|dim| (kinds, dim)));
@@ -53,7 +43,7 @@ fn every_pair_with_private_maps(target: &Target) {
     check_each(target, |random| {
         let shapes = pairs().flat_map(|kinds| DIMS.map(|dim| (kinds, dim)));
         let shapes = shapes.filter(|(kinds, dim)| *dim <= 16 || kinds.iter().all(|&kind| kind <= DIAGONAL));
-        shapes.map(|(kinds, dim)| private(many(random, kinds, dim))).collect()
+        shapes.map(|(kinds, dim)| many(random, kinds, dim).private()).collect()
     });
 }
 
@@ -61,7 +51,7 @@ fn every_tiny_dense_shape(target: &Target) {
     check_each(target, |random| {
         let shapes = (0..64).map(|shape| (1 + shape % 4, [1 + shape / 4 % 4, 1 + shape / 16]));
         let families = shapes.map(|(dim, node_dims)| Family { node_dims, ..many(random, [DENSE; 2], dim) });
-        families.flat_map(|family| [family, private(family)]).collect()
+        families.flat_map(|family| [family, family.private()]).collect()
     });
 }
 
@@ -76,28 +66,18 @@ fn every_dimension(target: &Target) {
 fn large_private_maps(target: &Target) {
     check_each(target, |random| {
         let others = KINDS.into_iter().flat_map(|kind| [([DENSE, kind], 33), ([kind, DENSE], 64)]);
-        let mut families: Vec<_> = others.map(|(kinds, dim)| private(many(random, kinds, dim))).collect();
+        let mut families: Vec<_> = others.map(|(kinds, dim)| many(random, kinds, dim).private()).collect();
         let indexed = KINDS[3..].iter().flat_map(|&kind| [([kind, None], 33), ([DIAGONAL, kind], 130)]);
         let indexed = indexed.filter(|(kinds, _)| !kinds.contains(&DENSE));
-        families.extend(indexed.map(|(kinds, dim)| private(many(random, kinds, dim))));
-        families.extend([(130, 1_100), (300, 300)].map(|(dim, edges)| private(Family::new([DENSE, None], dim, edges))));
+        families.extend(indexed.map(|(kinds, dim)| many(random, kinds, dim).private()));
+        families
+            .extend([(130, 1_100), (300, 300)].map(|(dim, edges)| Family::new([DENSE, None], dim, edges).private()));
         families
     });
 }
 
-/// A few edges of each of `rare` shapes, and many of each of `common` ones.
 fn mixture(random: &mut Random, rare: usize, common: usize) -> Sheaf {
-    let families = (0..rare + common).map(|number| {
-        let kinds = [random.pick(&KINDS), random.pick(&KINDS)];
-        let (dim, edges) = match number < rare {
-            true => (1 + random.pick(&[3, 12, 70, 200]).min(random.below(200)), 1 + random.below(5)),
-            false => (random.pick(&DIMS[..8]), 1_000 + random.below(5_000)),
-        };
-        let family = Family { nodes: 1 + random.below(30), ..Family::random(random, kinds, dim, edges) };
-        if random.coin() { private(family) } else { family }
-    });
-    let families: Vec<_> = families.collect();
-    Sheaf::random(random, &families)
+    Sheaf::mixture(random, rare, common, 1_000)
 }
 
 fn random_mixtures(target: &Target) {

@@ -1,0 +1,317 @@
+//! What a change costs, what it refuses, and what other calls see of it.
+
+use std::ptr::null;
+use std::thread;
+
+use simsheaf::ffi::*;
+
+use crate::support::abi::{Outcome, call, defaults, host, invalid, refused};
+use crate::support::fenced::{Fenced, Layout};
+use crate::support::graph::Graph;
+use crate::support::graph_actions::{ANY, Caller, EDGES};
+use crate::support::hold::Hold;
+use crate::support::sheaf::{DENSE, DIAGONAL, Edge, Family, KINDS, Maps, Sheaf};
+use crate::support::sync::timed_out;
+use crate::support::target::Target;
+
+cases!("graph/live":
+    removed_edges_leave_no_trace, unused_maps_are_kept, sparse_maps_grow, states_in_any_layout,
+    only_affected_edges_are_evaluated, no_drift, large_no_drift_in_100000_updates, appends_are_amortised,
+    compaction_frees_memory, refusals_change_nothing, no_memory_changes_nothing, threads_see_whole_versions,
+    queued_calls_see_the_graph_as_it_was,
+);
+
+fn path(edges: i64) -> Vec<Edge> {
+    (0..edges).map(|node| Edge::plain(node, node + 1)).collect()
+}
+
+/// Not even a NaN at one of its ends, before or after it loses its slot.
+fn removed_edges_leave_no_trace(target: &Target) {
+    let mut sheaf = Sheaf::uniform(4, [[1.0; 4], [3.0; 4], [f32::NAN; 4]].concat(), path(2));
+    sheaf.edges.insert(0, Edge { scope: 0, ..Edge::plain(0, 2) });
+    let graph = target.open().graph(&sheaf).unwrap();
+    graph.remove_edges(&[2, 0, 2]).unwrap();
+    (sheaf.edges[0].removed, sheaf.edges[2].removed) = (true, true);
+    for _ in 0..2 {
+        assert_eq!(graph.check(&sheaf, ()).nodes, [16.0, 16.0, 0.0]);
+        assert_eq!(graph.check_hotspots(EDGES, 2, ANY, ()).indices, [1, -1]);
+        assert_eq!(graph.check_attention(&sheaf, 1.0, ()), [0.0, 1.0, 0.0]);
+        assert_eq!((graph.info().edge_count, graph.info().removed_edge_count), (3, 2));
+        graph.compact().unwrap();
+    }
+}
+
+fn unused_maps_are_kept(target: &Target) {
+    let mut sheaf = Sheaf::uniform(1, vec![1.0, 2.0], Vec::new());
+    sheaf.sets.push(Maps { count: 2, values: Some(vec![5.0, 7.0]), ..Maps::one(SIMSHEAF_MAP_DIAGONAL, 1, 1) });
+    let graph = target.open().graph(&sheaf).unwrap();
+    graph.compact().unwrap();
+    graph.append(&Sheaf { edges: vec![Edge { maps: [1, 0], ..Edge::plain(0, 1) }], ..Sheaf::default() }).unwrap();
+    assert_eq!(graph.total(), 9.0);
+}
+
+fn sparse_maps_grow(target: &Target) {
+    let ones = |entries: usize| Maps {
+        values: Some(vec![1.0; entries]),
+        columns: Some(vec![0; entries]),
+        row_indices: Some(vec![0; entries]),
+        ..Maps::one(SIMSHEAF_MAP_COO, 1, 1)
+    };
+    let edges = [[0, -1], [1, 0], [1, -1]].map(|maps| Edge { maps, ..Edge::plain(0, 0) });
+    let graph = target
+        .open()
+        .graph(&Sheaf { sets: vec![ones(1), ones(2)], ..Sheaf::uniform(1, vec![1.0], edges.into()) })
+        .unwrap();
+    graph.set_incremental(true).unwrap();
+    for entries in [9, 0, 3, 2_000] {
+        graph.set_maps(&[0], &ones(entries)).unwrap();
+        assert_eq!(graph.energies().edges, [entries as f32 - 1.0, entries as f32 - 2.0, 1.0].map(|r| r * r));
+    }
+}
+
+/// A state of many spans, too.
+fn states_in_any_layout(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let mut sheaf = Sheaf { states: vec![0.0; 2_506], dims: vec![3, 2_500, 1, 2], ..Sheaf::default() };
+    let graph = accelerator.graph(&sheaf).unwrap();
+    for layout in Layout::all(&accelerator) {
+        let values = random.gaussians(2_504);
+        let (nodes, states) = (Fenced::input(&[3u32, 1, 3], 1, layout), Fenced::input(&values, 8, layout));
+        call!(simsheaf_graph_set_states(graph.raw(), &nodes.raw, &states.raw, null())).unwrap();
+        sheaf.states[3..2_503].copy_from_slice(&values[2..2_502]);
+        sheaf.states[2_504..].copy_from_slice(&values[2_502..]);
+        let read = Fenced::<f32>::output(313, 8, layout);
+        call!(simsheaf_graph_get_states(graph.raw(), &nodes.raw, &read.raw, null())).unwrap();
+        assert!(graph.states() == sheaf.states && read.read() == [&values[2_502..], &values[2..]].concat());
+    }
+}
+
+fn only_affected_edges_are_evaluated(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let sheaf =
+        Sheaf::random(&mut random, &[Family { nodes: 2_000, ..Family::new([DIAGONAL, None], 8, 9_000).private() }]);
+    let (graph, node) = (accelerator.graph(&sheaf).unwrap(), sheaf.edges[0].nodes[0]);
+    let evaluated = |states| {
+        let (total, mut report) =
+            (Fenced::<f64>::output(1, 1, Layout::default()), defaults(simsheaf_graph_report_init));
+        graph.evaluate_into(states, |outputs| (outputs.total, outputs.report) = (&total.raw, &mut report)).unwrap();
+        report.evaluated_edge_count
+    };
+    graph.set_incremental(true).unwrap();
+    assert_eq!((graph.info().incremental, graph.info().refreshed_edge_count), (1, 9_000));
+    assert_eq!([evaluated(null()), evaluated(&host(&sheaf.states, 8))], [0, 9_000]);
+    let costs = |edges: usize, change: &dyn Fn() -> Outcome| {
+        let before = accelerator.stats().bytes_uploaded;
+        change().unwrap();
+        assert_eq!((graph.info().refreshed_edge_count, evaluated(null())), (edges as u64, 0));
+        assert!(accelerator.stats().bytes_uploaded - before < 512);
+    };
+    costs(sheaf.edges.iter().filter(|edge| edge.nodes.contains(&node)).count(), &|| {
+        graph.set_states(&[node], &[1.0; 8])
+    });
+    costs(2, &|| graph.set_weights(&[5, 8_000], &[1.0, 2.0]));
+    costs(1, &|| graph.set_maps(&[77], &Maps { values: Some(vec![1.0; 8]), ..Maps::one(SIMSHEAF_MAP_DIAGONAL, 8, 8) }));
+    costs(1, &|| graph.append(&Sheaf { edges: path(1), ..Sheaf::default() }));
+    costs(1, &|| graph.remove_edges(&[3]));
+    graph.set_incremental(false).unwrap();
+    assert_eq!((graph.info().incremental, evaluated(null())), (0, 9_001));
+}
+
+fn drift(target: &Target, edges: usize, updates: usize) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let mut sheaf = Sheaf::random(&mut random, &[Family { nodes: edges / 4, ..Family::new([None; 2], 2, edges) }]);
+    let (graph, far) = (
+        accelerator.graph(&sheaf).unwrap(),
+        sheaf.edges.iter().find(|edge| edge.weight > 0.1 && edge.nodes[0] != edge.nodes[1]),
+    );
+    let far = far.unwrap().nodes[0];
+    graph.set_incremental(true).unwrap();
+    let before = graph.total();
+    graph.set_states(&[far], &[1e15; 2]).unwrap();
+    assert!(graph.total() > 1e29);
+    graph.set_states(&[far], &sheaf.states[2 * far as usize..][..2]).unwrap();
+    assert_eq!(graph.total(), before);
+    for _ in 0..updates {
+        let node = random.below(sheaf.dims.len());
+        let state = &mut sheaf.states[2 * node..][..2];
+        state.iter_mut().for_each(|value| *value += 1e-3 * random.gaussian());
+        graph.set_states(&[node as i64], state).unwrap();
+    }
+    let (total, full) = (graph.total(), accelerator.check_energies(&sheaf, ()).total);
+    assert!(total != before && (total - full).abs() <= 1e-12 * full, "{total} against {full}");
+}
+
+fn no_drift(target: &Target) {
+    drift(target, 2_000, 100);
+}
+
+/// It has enough edges for the sums to come in several pieces.
+fn large_no_drift_in_100000_updates(target: &Target) {
+    drift(target, 600_000, 100_000);
+}
+
+/// If each append laid out all that came before, or left a block behind, either figure would be many times as large.
+fn appends_are_amortised(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let mut sheaf = Sheaf::uniform(4, vec![0.0; 4], Vec::new());
+    let graph = accelerator.graph(&sheaf).unwrap();
+    for node in 1..=128 {
+        let edges = (0..300).map(|_| Edge::plain(node, random.below(node as usize) as i64)).collect();
+        let more = Sheaf::uniform(4, random.gaussians(4), edges);
+        graph.append(&more).unwrap();
+        sheaf.extend(more);
+    }
+    sheaf.assert_energies(&graph.energies(), ());
+    let (whole, stats) = (8 * sheaf.edges.len() as u64, accelerator.stats());
+    assert!(stats.bytes_uploaded < 10 * whole, "{} bytes were uploaded for {whole}", stats.bytes_uploaded);
+    assert!(graph.info().memory_bytes < whole + whole / 10);
+}
+
+fn compaction_frees_memory(target: &Target) {
+    let mut sheaf = Sheaf::random(&mut target.random(), &[Family::new([None; 2], 2, 5_000)]);
+    let graph = target.open().graph(&sheaf).unwrap();
+    let before = graph.info().memory_bytes;
+    graph.remove_edges(&Vec::from_iter(0..4_900)).and_then(|()| graph.compact()).unwrap();
+    sheaf.edges[..4_900].iter_mut().for_each(|edge| edge.removed = true);
+    assert!(graph.info().memory_bytes < before / 10);
+    graph.check(&sheaf, ());
+}
+
+fn refusals_change_nothing(target: &Target) {
+    let mut random = target.random();
+    let mut sheaf = Sheaf::random(&mut random, &[Family { nodes: 5, maps: 2, ..Family::new([DENSE, None], 3, 10) }]);
+    let graph = target.open().graph(&sheaf).unwrap();
+    graph.set_incremental(true).and_then(|()| graph.remove_edges(&[4])).unwrap();
+    sheaf.edges[4].removed = true;
+    let (before, dense) = (graph.everything(), Maps::random(&mut random, SIMSHEAF_MAP_DENSE, 2, (3, 3), false));
+    invalid(graph.set_states(&[0, 5], &[1.0; 6]), &["nodes[1]", "5"]);
+    invalid(graph.set_states(&[0, 1], &[1.0; 5]), &["states", "5", "6"]);
+    invalid(graph.set_all_states(&[1.0; 14]), &["states", "14", "15"]);
+    invalid(graph.set_weights(&[0, -1], &[1.0; 2]), &["edges[1]", "-1"]);
+    invalid(graph.set_weights(&[0, 4], &[1.0; 2]), &["edges[1]", "removed"]);
+    invalid(graph.set_weights(&[0, 7], &[1.0, f32::NAN]), &["edge 7", "NaN"]);
+    invalid(graph.set_weights(&[0, 7], &[1.0]), &["weights", "1", "2"]);
+    invalid(graph.remove_edges(&[0, 10]), &["edges[1]", "10"]);
+    invalid(graph.remove_edges(&[0, 4]), &["edges[1]", "removed"]);
+    invalid(graph.set_maps(&[0, 2], &dense), &["numbers[1]", "2"]);
+    invalid(graph.set_maps(&[0], &dense), &["numbers", "1", "2"]);
+    invalid(graph.set_maps(&[1, 0], &Maps { biases: Some(vec![0.0; 6]), ..dense.clone() }), &["map 1", "biases"]);
+    invalid(
+        graph.set_maps(&[1, 0], &Maps { values: Some(vec![f32::NAN; 18]), ..dense.clone() }),
+        &["values[0]", "NaN"],
+    );
+    invalid(call!(simsheaf_graph_set_incremental(graph.raw(), 2, null())), &["incremental", "2"]);
+    let edges = vec![Edge { maps: [3, 0], weight: 2.0, scope: 7, ..Edge::plain(5, 0) }, Edge::plain(0, 6)];
+    let mut more = Sheaf { sets: vec![dense], ..Sheaf::uniform(3, vec![1.0; 3], edges) };
+    invalid(graph.append(&more), &["edge 1", "node 6"]);
+    assert!(graph.everything() == before);
+    more.edges.remove(1);
+    graph.append(&more).unwrap();
+    sheaf.extend(more);
+    graph.check(&sheaf, ());
+}
+
+/// Frees memory in small steps, so that one allocation after another is the one to fail.
+fn no_memory_changes_nothing(target: &Target) {
+    const LIMIT: u64 = 1 << 20;
+    let (accelerator, mut random) = (target.open_with(|options| options.memory_limit = LIMIT), target.random());
+    let mut sheaf =
+        Sheaf::random(&mut random, &[Family { weighted: false, ..Family::new([DENSE, None], 4, 100).private() }]);
+    let mut more = Sheaf::uniform(4, random.gaussians(4 * 90), sheaf.edges.clone());
+    more.sets.push(Maps::random(&mut random, SIMSHEAF_MAP_CSR, 9, (4, 4), true));
+    let graph = accelerator.graph(&sheaf).unwrap();
+    let until_it_fits = |sheaf: &Sheaf, change: &dyn Fn(&Graph) -> Outcome| {
+        let failures = (0..).step_by(512).position(|free| {
+            let ballast = accelerator.buffer(LIMIT - accelerator.stats().memory_in_use - free).unwrap();
+            let Err(failure) = change(&graph) else { return true };
+            drop(ballast);
+            refused::<()>(Err(failure), SIMSHEAF_ERROR_OUT_OF_MEMORY, &["limit"]);
+            sheaf.assert_energies(&graph.energies(), free);
+            false
+        });
+        assert!(failures > Some(0));
+    };
+    until_it_fits(&sheaf, &|graph| graph.set_incremental(true));
+    until_it_fits(&sheaf, &|graph| graph.remove_edges(&[9]));
+    sheaf.edges[9].removed = true;
+    until_it_fits(&sheaf, &|graph| graph.append(&more));
+    sheaf.extend(more);
+    until_it_fits(&sheaf, &Graph::compact);
+    graph.check(&sheaf, ());
+}
+
+/// Every node moves at once, so a total that mixed two versions would be neither's.
+fn threads_see_whole_versions(target: &Target) {
+    let (accelerator, mut random) = (target.open(), target.random());
+    let sheaf = Sheaf::random(&mut random, &[[None; 2], [DENSE; 2]].map(|kinds| Family::new(kinds, 8, 300)));
+    let versions = [sheaf.states.clone(), random.gaussians(sheaf.states.len())];
+    let graph = &accelerator.graph(&sheaf).unwrap();
+    let expected = versions.each_ref().map(|states| graph.energies_of(&host(states, 8), Layout::default()).edges);
+    thread::scope(|scope| {
+        scope.spawn(|| (0..30).for_each(|_| assert!(expected.contains(&graph.energies().edges))));
+        scope.spawn(|| {
+            let stream = accelerator.stream();
+            for _ in 0..30 {
+                let (total, edges) =
+                    (Fenced::<f64>::output(1, 1, Layout::default()), Fenced::output(600, 1, Layout::default()));
+                stream.queue().evaluate(graph, null(), [total.raw, edges.raw]).unwrap();
+                stream.finish();
+                assert!(expected.contains(&edges.read()));
+            }
+        });
+        for round in 0..30 {
+            graph.set_incremental(round % 10 < 5).unwrap();
+            graph.set_states(&Vec::from_iter(0..80), &versions[round % 2]).unwrap();
+        }
+    });
+}
+
+/// The stream is held, so each call must return without waiting for the device.
+fn queued_calls_see_the_graph_as_it_was(target: &Target) {
+    target.alone(|| {
+        let (accelerator, mut random) = (target.open(), target.random());
+        let families =
+            [[DIAGONAL; 2], [DENSE, None], [KINDS[5], None]].map(|kinds| Family::new(kinds, 8, 50).private());
+        let sheaf = Sheaf::random(&mut random, &families).scoped(&mut random, 3);
+        let (graph, stream, tokens) = (accelerator.graph(&sheaf).unwrap(), accelerator.stream(), [0, 50, 119]);
+        let (launch, tokens) = (stream.queue().0, host(&tokens, 1));
+        let queue = |between: &mut dyn FnMut()| {
+            let caller = Caller { launch: &launch, ..graph.now() };
+            let (hotspots, attention) = (caller.hotspots(EDGES, 9, ANY).unwrap(), caller.attend(0.1).unwrap());
+            let lanes = caller.route(&tokens, [1.0, 10.0, 100.0]).unwrap();
+            let everything = graph.everything_by(null(), Layout::default(), &launch, || {
+                between();
+                stream.finish();
+            });
+            (everything, hotspots(), attention(), lanes())
+        };
+        graph.set_incremental(true).unwrap();
+        let before = queue(&mut || ());
+        let maps: Vec<_> =
+            sheaf.sets.iter().map(|set| Maps::random(&mut random, set.kind, 50, (8, 8), false)).collect();
+        let change = || {
+            graph.set_states(&[0, 50], &[9.0; 16])?;
+            graph.set_weights(&Vec::from_iter(0..99), &[3.0; 99])?;
+            (0..)
+                .step_by(50)
+                .zip(&maps)
+                .try_for_each(|(first, maps)| graph.set_maps(&Vec::from_iter(first..first + 50), maps))?;
+            graph.append(&Sheaf::uniform(8, vec![1.0; 8], path(3)))?;
+            graph.remove_edges(&[7]).and_then(|()| graph.compact())
+        };
+        let mut hold = Some(Hold::new(target, &accelerator, &stream));
+        let seen = queue(&mut || {
+            // On a GPU a change may queue behind the held stream's copies, so it is given a thread and a head start.
+            thread::scope(|scope| {
+                let changing = scope.spawn(|| change().unwrap());
+                timed_out(stream.synchronize(0));
+                (0..1_000)
+                    .take_while(|_| !changing.is_finished())
+                    .for_each(|_| timed_out(stream.synchronize(2_000_000)));
+                hold.take();
+            });
+        });
+        assert!(seen == before && graph.total() != before.0.energies.total);
+        sheaf.assert_everything(&seen.0, ());
+    });
+}
