@@ -17,7 +17,6 @@
 #include "common/device.h"
 #include "common/fail.h"
 #include "common/g2o.h"
-#include "common/rank.h"
 #include "common/timer.h"
 #include "simsheaf.h"
 
@@ -97,13 +96,27 @@ static simsheaf_graph *create_sheaf(simsheaf_accelerator *accelerator, const Pos
     return graph;
 }
 
-static void print_worst_edges(const PoseGraph *poses, const float *energies) {
-    Ranked *worst = rank_descending(energies, poses->edge_count);
-    for (size_t i = 0; i < poses->edge_count && i < EDGES_SHOWN; i++) {
-        const Edge *edge = &poses->edges[worst[i].index];
-        printf("edge %lld -> %lld (line %zu): %.9g\n", edge->ids[0], edge->ids[1], edge->line, worst[i].value);
+/* An energy that is not finite would come first, and is refused before anything is printed. */
+static void print_energy(const simsheaf_graph *graph, const PoseGraph *poses, const char *path) {
+    double total;
+    simsheaf_graph_outputs outputs;
+    check(simsheaf_graph_outputs_init(&outputs, sizeof outputs), "describing the outputs");
+    outputs.total = SIMSHEAF_F64(&total, 1, 1);
+    check(simsheaf_graph_evaluate(graph, NULL, &outputs, NULL), path);
+    fprintf(stderr, "evaluated in %.2f ms\n", lap_ms());
+
+    int64_t worst[EDGES_SHOWN];
+    float energies[EDGES_SHOWN];
+    check(simsheaf_graph_find_hotspots(graph, NULL, NULL, SIMSHEAF_I64(worst, EDGES_SHOWN, 1),
+                                       SIMSHEAF_F32(energies, EDGES_SHOWN, 1), NULL, NULL, NULL),
+          path);
+    if (!isfinite(energies[0])) fail_at(path, poses->edges[worst[0]].line, "the edge's energy is too large for f32");
+
+    printf("energy %.9g\n", total);
+    for (size_t i = 0; i < EDGES_SHOWN && worst[i] >= 0; i++) {
+        const Edge *edge = &poses->edges[worst[i]];
+        printf("edge %lld -> %lld (line %zu): %.9g\n", edge->ids[0], edge->ids[1], edge->line, energies[i]);
     }
-    free(worst);
 }
 
 int main(int argc, char **argv) {
@@ -121,25 +134,11 @@ int main(int argc, char **argv) {
     fprintf(stderr, "graph:  %zu poses in %zuD and %zu edges in %.1f ms\n", poses.vertex_count, poses.dim,
             poses.edge_count, lap_ms());
 
-    double total;
-    float *energies = allocate(poses.edge_count, sizeof *energies);
-    simsheaf_graph_outputs outputs;
-    check(simsheaf_graph_outputs_init(&outputs, sizeof outputs), "describing the outputs");
-    outputs.total = SIMSHEAF_F64(&total, 1, 1);
-    outputs.edge_energies = SIMSHEAF_F32(energies, poses.edge_count, 1);
-    check(simsheaf_graph_evaluate(graph, NULL, &outputs, NULL), path);
-    fprintf(stderr, "evaluated in %.2f ms\n", lap_ms());
-
-    for (size_t e = 0; e < poses.edge_count; e++) {
-        if (!isfinite(energies[e])) fail_at(path, poses.edges[e].line, "the edge's energy is too large for f32");
-    }
-    printf("energy %.9g\n", total);
-    print_worst_edges(&poses, energies);
+    print_energy(graph, &poses, path);
     check_output();
 
     check(simsheaf_graph_destroy(graph), "destroying the graph");
     check(simsheaf_accelerator_destroy(accelerator), "closing the device");
-    free(energies);
     free_pose_graph(&poses);
     return EXIT_SUCCESS;
 }
