@@ -11,7 +11,7 @@ from . import energy, library, search, transfer
 from .devices import DISTRIBUTIONS, Cuda, Device, Host
 from .library import CallError, UnavailableError
 from .timing import HEADING, LEGEND, MismatchError, Result
-from .workloads import WORKLOADS, Energy, Overlap, Search, Upload, Workload
+from .workloads import WORKLOADS, Energy, Overlap, Search, Update, Upload, Workload
 
 
 def shape(text: str) -> tuple[int, int, int, int, str]:
@@ -65,6 +65,8 @@ def measure(work: Workload, device: Device, distribution: str, with_peers: bool)
             return search.run(work, device, distribution, with_peers)
         case Energy():
             return energy.run(work, device, distribution, with_peers)
+        case Update():
+            return energy.update(work, device, distribution)
         case Upload():
             return transfer.upload(work, device, with_peers)
         case Overlap():

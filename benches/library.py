@@ -78,18 +78,24 @@ class Maps(c.Structure):
 
 class GraphDesc(c.Structure):
     _fields_ = fields(
-        (c.POINTER(Array), "states node_dims edges weights source_maps target_maps"),
+        (c.POINTER(Array), "states node_dims edges weights source_maps target_maps scopes"),
         (c.POINTER(c.POINTER(Maps)), "map_sets"),
         (c.c_uint64, "map_set_count"),
     )
 
 
 class GraphOutputs(c.Structure):
-    _fields_ = fields((c.POINTER(Array), "total edge_energies"))
+    _fields_ = fields(
+        (c.POINTER(Array), "total edge_energies squared_norms residuals residual_offsets node_energies"),
+        (c.POINTER(Array), "scope_energies scope_counts scope_worst_edges gradient"),
+    )
 
 
 class GraphInfo(c.Structure):
-    _fields_ = fields((c.c_uint64, "node_count edge_count map_count state_count memory_bytes"))
+    _fields_ = fields(
+        (c.c_uint64, "node_count edge_count removed_edge_count map_count scope_count state_count residual_count"),
+        (c.c_uint64, "memory_bytes"),
+    )
 
 
 @cache
@@ -242,6 +248,13 @@ class Graph(Handle):
         call("graph_get_info", self, c.byref(info))
         return int(info.memory_bytes)
 
-    def bind_evaluate(self, total: Tensor, edge_energies: Tensor) -> Callable[[], None]:
-        outputs = initialised(GraphOutputs, "graph_outputs", total=array(total), edge_energies=array(edge_energies))
-        return bind("graph_evaluate", self, None, c.byref(outputs), None)
+    def make_incremental(self) -> None:
+        call("graph_set_incremental", self, c.c_uint32(1), None)
+
+    def bind_set_states(self, nodes: Tensor, states: Tensor) -> Callable[[], None]:
+        return bind("graph_set_states", self, array(nodes), array(states), None)
+
+    def bind_evaluate(self, states: Tensor | None = None, **arrays: Tensor) -> Callable[[], None]:
+        """`arrays` are named as in simsheaf_graph_outputs."""
+        outputs = initialised(GraphOutputs, "graph_outputs", **{name: array(tensor) for name, tensor in arrays.items()})
+        return bind("graph_evaluate", self, None if states is None else array(states), c.byref(outputs), None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from .devices import Device
-from .workloads import Search, Workload
+from .workloads import Search, Update, Workload
 
 T = TypeVar("T")
 
@@ -95,7 +95,7 @@ class Result:
         peer, name, ratio, target, verdict = "-", "", "-", "-", ""
         if best:
             peer, name, ratio = duration(best.seconds), best.name, f"{best.seconds / self.seconds:.2f}x"
-        if with_target and isinstance(work, Search) and work.target_seconds:
+        if with_target and isinstance(work, Search | Update) and work.target_seconds:
             target, verdict = duration(work.target_seconds), "met" if self.seconds <= work.target_seconds else "short"
         elif with_target and work.target:
             target = f"{work.target:g}x"

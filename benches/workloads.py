@@ -27,11 +27,29 @@ class Energy:
     nodes: int
     dim: int
     edges: int
+    # "identity"; "diagonal" or "dense", with two for each edge; or "shared", with two dense ones for all.
     maps: str
-    target: float
+    target: float | None = None
+    gradient: bool = False
 
     def __str__(self) -> str:
-        return f"{short(self.nodes)} x {self.dim}, {short(self.edges)} {self.maps}"
+        return (
+            f"{short(self.nodes)} x {self.dim}, {short(self.edges)} {self.maps}{', gradient' if self.gradient else ''}"
+        )
+
+
+@dataclass(frozen=True)
+class Update:
+    """A new state for one node, and then the new total."""
+
+    name: str
+    backend: str
+    graph: Energy
+    target_seconds: float
+    target: float | None = None
+
+    def __str__(self) -> str:
+        return f"update one node of {self.graph.name}, {self.backend}"
 
 
 @dataclass(frozen=True)
@@ -63,9 +81,10 @@ def short(count: int) -> str:
     return f"{count // 10**6}M" if count % 10**6 == 0 else f"{count // 1000}k" if count % 1000 == 0 else str(count)
 
 
-Workload = Search | Energy | Upload | Overlap
+Workload = Search | Energy | Update | Upload | Overlap
 
 S3 = Search("S3", "cuda", 4096, 1_000_000, 768, 10, "cosine", 17)
+E1 = Energy("E1", "cuda", 1_000_000, 64, 10_000_000, "identity", 1.6)
 
 WORKLOADS: list[Workload] = [
     Search("S1", "cuda", 1, 1_000_000, 768, 10, "cosine", 3),
@@ -74,10 +93,17 @@ WORKLOADS: list[Workload] = [
     Search("S4", "cuda", 10_000, 1_000_000, 128, 100, "l2", 14),
     Search("S5", "cuda", 256, 1_000_000, 384, 1024, "cosine", 5),
     Search("L1", "cuda", 1, 4096, 128, 10, "dot", target_seconds=30e-6),
-    Energy("E1", "cuda", 1_000_000, 64, 10_000_000, "identity", 1.6),
+    E1,
     Energy("E2", "cuda", 1_000_000, 64, 8_000_000, "diagonal", 1.2),
     Energy("E3", "cuda", 1_000_000, 16, 2_000_000, "dense", 1.2),
     Energy("E4", "cuda", 2_000_000, 3, 10_000_000, "dense", 1.4),
+    Energy("E5", "cuda", 100_000, 256, 1_000_000, "shared"),
+    Energy("G1", "cuda", 1_000_000, 64, 10_000_000, "identity", 4, gradient=True),
+    Energy("G2", "cuda", 1_000_000, 64, 8_000_000, "diagonal", 2, gradient=True),
+    Energy("G3", "cuda", 1_000_000, 16, 2_000_000, "dense", 2.2, gradient=True),
+    Energy("G4", "cuda", 2_000_000, 3, 10_000_000, "dense", 2.5, gradient=True),
+    Energy("G5", "cuda", 100_000, 256, 1_000_000, "shared", gradient=True),
+    Update("I1", "cuda", E1, 100e-6),
     Upload("U1", "cuda", 1 << 30, 2),
     Overlap("O1", "cuda", 512 << 20, S3),
     Search("C1", "cpu", 1, 500_000, 384, 10, "dot", 3),
@@ -86,4 +112,8 @@ WORKLOADS: list[Workload] = [
     Search("C4", "cpu", 1000, 500_000, 128, 100, "l2", 2),
     Energy("C5", "cpu", 100_000, 64, 1_000_000, "identity", 6),
     Energy("C6", "cpu", 100_000, 16, 200_000, "dense", 4),
+    Energy("CS", "cpu", 20_000, 256, 200_000, "shared"),
+    Energy("CG1", "cpu", 100_000, 64, 1_000_000, "identity", gradient=True),
+    Energy("CG2", "cpu", 100_000, 16, 200_000, "dense", gradient=True),
+    Update("CI", "cpu", E1, 100e-6),
 ]
