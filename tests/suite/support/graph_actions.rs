@@ -143,7 +143,8 @@ impl Graph {
         let lane =
             |energy: f32| thresholds.iter().filter(|&&threshold| energy >= threshold || energy.is_nan()).count() as u32;
         let expected: Vec<_> = tokens.iter().map(|&token| lane(energies[token as usize])).collect();
-        let counts: Vec<_> = (0..4).map(|lane| expected.iter().filter(|&&found| found == lane).count() as u64).collect();
+        let counts: Vec<_> =
+            (0..4).map(|lane| expected.iter().filter(|&&found| found == lane).count() as u64).collect();
         let (lanes, counted) = self.now().route(&host(tokens, 1), thresholds).unwrap()();
         assert!(lanes == expected, "{context:?}: the lanes under {thresholds:?}");
         assert_eq!(counted, counts, "{context:?}");
