@@ -232,9 +232,7 @@ fn slab(op: &Pairs, layout: Layout, term: Term) -> u32 {
         _ if sums_integers(op) && op.rows.stored == Stored::U8 => 256,
         _ if sums_integers(op) => 1024,
         (Layout::Halves | Layout::Split, _) => 2048,
-        // The root multiplies the sum's error by 1 / p. The logarithms lose 900 u at the ends of the range.
-        (_, Term::Power) => ((op.power * 1024.0) as u32).clamp(32, 512) / 32 * 32,
-        // Bray–Curtis divides two such sums.
+        // Bray–Curtis divides two such sums, and Minkowski's logarithms lose 900 u at the ends of the range.
         _ => 512,
     }
 }
