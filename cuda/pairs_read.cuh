@@ -136,7 +136,7 @@ struct Source {
         unit = __hiloint2double((1023 - summary.exponent) << 20, 0);
         summary.square = square * unit * unit;
         if (job.metric == Metric::Angular) summary.factor = frame.scale > 0;
-        else summary.factor = square > 0 ? 1 / sqrtf(summary.square) : 0;
+        else summary.factor = square > 0 ? __double2float_ru(rsqrt(square * unit * unit)) : 0;
     }
 
     // Zeros follow the last value. The summary's flags are this thread's alone.

@@ -106,8 +106,9 @@ inline float times_power(float value, i32 exponent) {
 
 inline float dot_of(float product, const Summary &q, const Summary &x) { return times_power(product, q.exponent + x.exponent); }
 
+// The factors round up, so that parallel vectors with an exact product reach 1.
 inline float cosine_of(float product, const Summary &q, const Summary &x) {
-    return fminf(fmaxf(product * q.factor * x.factor, -1), 1);
+    return fminf(fmaxf(product * __fmul_ru(q.factor, x.factor), -1), 1);
 }
 
 inline float angle_of(float near_square, float far_square) { return 2 * atan2f(quick_sqrt(near_square), quick_sqrt(far_square)); }
