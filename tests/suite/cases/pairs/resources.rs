@@ -75,13 +75,13 @@ fn too_little_memory(target: &Target) {
 }
 
 fn device_scores_are_in_place(target: &Target) {
-    let (accelerator, values, call) = (target.open(), target.random().gaussians(2 * 400), Call::of(L1));
+    let (accelerator, values, call) = (target.open(), target.random().gaussians(2 * 600), Call::of(L1));
     let layout = Layout { device: Some(&accelerator), offset: 4, gap: 12 };
-    let (vectors, scores) = (Fenced::input(&values, 2, Layout { gap: 0, ..layout }), Fenced::output(400, 400, layout));
+    let (vectors, scores) = (Fenced::input(&values, 2, Layout { gap: 0, ..layout }), Fenced::output(600, 600, layout));
     let before = accelerator.stats();
     call.run(&accelerator, [&vectors.raw, &vectors.raw, &scores.raw]).unwrap();
     let after = accelerator.stats();
-    assert!(after.memory_peak - before.memory_in_use < 400 * 400, "scratch of a quarter of the scores' size");
+    assert!(after.memory_peak - before.memory_in_use < 600 * 600, "scratch of a quarter of the scores' size");
     assert_eq!((after.bytes_uploaded, after.bytes_downloaded), (before.bytes_uploaded, before.bytes_downloaded));
     call.assert_right(2, [&values; 2], &scores.read(), ());
 }
