@@ -54,6 +54,16 @@ struct EdgePass {
 
 static_assert(sizeof(Side) == 40 && sizeof(Descriptor) == 36 && sizeof(EdgePass) == 160, "as in graph_ops");
 
+// The block's edges.
+struct Chunk {
+    u32 number;
+    u32 start;
+    u32 count;
+
+    __device__ __forceinline__ Chunk(const EdgeGroup& group, u32 number)
+        : number(number), start(number * group.chunk), count(min(group.chunk, group.count - start)) {}
+};
+
 // An EdgePass, or a Detail that writes only squares.
 struct SquarePass {
     // With `slots`, its group's count is theirs.
@@ -63,17 +73,12 @@ struct SquarePass {
     // A team has 2^team_bits threads.
     u32 team_bits;
 
-    __device__ __forceinline__ u32 slot(u32 position) const { return slots ? __ldg(slots + position) : position; }
-};
-
-// The block's edges.
-struct Chunk {
-    u32 number;
-    u32 start;
-    u32 count;
-
-    __device__ __forceinline__ Chunk(const EdgeGroup& group, u32 number)
-        : number(number), start(number * group.chunk), count(min(group.chunk, group.count - start)) {}
+    // The slot of the thread's edge, or of the chunk's last. A load from it must come before any other: waiting for
+    // the slot means waiting for every load under way, even where there are no `slots`.
+    __device__ __forceinline__ u32 slot(Chunk chunk) const {
+        const u32 position = chunk.start + min(threadIdx.x, chunk.count - 1);
+        return slots ? __ldg(slots + position) : position;
+    }
 };
 
 // Thread t reports the chunk's edge t. It loads what that needs at the start, so that the wait is hidden.

@@ -140,15 +140,15 @@ __device__ __forceinline__ void team_detail(const DetailPass& pass) {
         if (op.writes == Vectors::Residuals) {
 #pragma unroll
             for (u32 i = 0; i < N; i++) {
-                if (row < rows) writer.to[0][row + i] = writer.residual(residual.at[i]);
+                if (row < rows) writer.to(0)[row + i] = writer.residual(residual.at[i]);
             }
             continue;
         }
         write_values(held + threadIdx.x * N, residual);
         __syncwarp(team.mask());
         const Band band{held + (threadIdx.x - team.lane) * N, first, min(team.lanes * N, rows - first)};
-        add_term<N>(team, writer, 0, sides[0], rows, band, writer.to[0]);
-        add_term<N>(team, writer, 1, sides[1], rows, band, writer.to[1]);
+        add_term<N>(team, writer, 0, sides[0], rows, band, writer.to(0));
+        add_term<N>(team, writer, 1, sides[1], rows, band, writer.to(1));
         __syncwarp(team.mask());
     }
     if (op.squares) {
@@ -196,7 +196,7 @@ __device__ __forceinline__ void tiny_detail(const Detail& op) {
     }
     if (op.writes == Vectors::Residuals) {
 #pragma unroll
-        for (u32 row = 0; row < ROWS; row++) writer.to[0][row] = writer.residual(residual.at[row]);
+        for (u32 row = 0; row < ROWS; row++) writer.to(0)[row] = writer.residual(residual.at[row]);
         return;
     }
 #pragma unroll
@@ -204,7 +204,7 @@ __device__ __forceinline__ void tiny_detail(const Detail& op) {
         Values<TINY_DIM> term = transposed(maps[which], residual);
 #pragma unroll
         for (float& value : term.at) value = writer.term(which, value);
-        write_values(writer.to[which], term);
+        write_values(writer.to(which), term);
     }
 }
 

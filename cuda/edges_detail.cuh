@@ -23,17 +23,20 @@ static_assert(sizeof(Detail) == 192, "as in graph_ops");
 struct Writer {
     Mode mode;
     float weight;
-    // The two terms, or the residual twice.
-    float* to[2];
+    float* vectors;
+    // Of the two terms, or of the residual twice.
+    u32 positions[2];
 
-    __device__ __forceinline__ Writer(const Detail& op, u32 slot) : mode(op.mode) {
+    __device__ __forceinline__ Writer(const Detail& op, u32 slot) : mode(op.mode), vectors(op.vectors) {
         const u32 terms = op.writes == Vectors::Terms;
         weight = op.group.weights ? __ldcs(op.group.weights + slot) : 1.0f;
 #pragma unroll
         for (u32 which = 0; which < 2; which++) {
-            to[which] = op.vectors + __ldcs(op.positions + (slot << terms) + (which & terms));
+            positions[which] = __ldcs(op.positions + (slot << terms) + (which & terms));
         }
     }
+
+    __device__ __forceinline__ float* to(u32 which) const { return vectors + positions[which]; }
 
     __device__ __forceinline__ float residual(float value) const { return weight < 0.0f ? 0.0f : value; }
 

@@ -23,7 +23,7 @@ struct StagedPass {
 // Starts to copy `words` to shared memory.
 template <u32 N>
 __device__ __forceinline__ void stage(const Team& team, float* to, const float* from, u32 words) {
-#pragma unroll 4
+#pragma unroll 2
     for (u32 word = team.lane * N; word < words; word += team.lanes * N) {
         if constexpr (N == 4) {
             copy_async(to + word, from + word);
@@ -47,7 +47,7 @@ __device__ __forceinline__ float image(const Operand& side, Mode mode, u32 rows,
     if (shape.kind != MapKind::Dense) {
         return fmaf(shape.kind == MapKind::Diagonal ? *entry : 1.0f, side.state[row], sum);
     }
-#pragma unroll 4
+#pragma unroll 2
     for (u32 col = 0; col < shape.cols; col += N) {
         const Values<N> x = read_values<N>(side.state + col);
 #pragma unroll
@@ -67,7 +67,7 @@ __device__ __forceinline__ float transposed(const Operand& side, const float* re
     const u32 period = min(rows & -rows, BANKS);
     u32 row = col * period / BANKS * N & (period - 1);
     float sum = 0.0f;
-#pragma unroll 4
+#pragma unroll 2
     for (u32 done = 0; done < rows; done += N) {
         sum = add_products(sum, read_values<N>(body + col * rows + row), read_values<N>(residual + row));
         row = row + N == rows ? 0 : row + N;
@@ -129,7 +129,7 @@ __device__ __forceinline__ void staged_terms(const StagedPass& pass) {
     for (u32 which = 0; which < 2; which++) {
 #pragma unroll 1
         for (u32 col = team.lane; col < sides[which].shape.cols; col += team.lanes) {
-            writer.to[which][col] = writer.term(which, transposed<N>(sides[which], residual, rows, col));
+            writer.to(which)[col] = writer.term(which, transposed<N>(sides[which], residual, rows, col));
         }
     }
 }

@@ -117,13 +117,11 @@ __device__ __forceinline__ void team_pass(const SquarePass& pass) {
 
     const EdgePass& op = pass.op;
     const Chunk chunk(op.group, blockIdx.x);
+    const u32 slot = pass.slot(chunk);
+    const uint2 ends = __ldcs(op.group.ends + slot);
+    const Record own{{ends.x, ends.y}, {place_of(op.group.sides[0], slot), place_of(op.group.sides[1], slot)}};
     const Reporter reporter(op.group, chunk, op.energies);
-    if (reporter.live) {
-        const u32 slot = pass.slot(chunk.start + threadIdx.x);
-        const uint2 ends = __ldcs(op.group.ends + slot);
-        const Side* sides = op.group.sides;
-        records[threadIdx.x] = {{ends.x, ends.y}, {place_of(sides[0], slot), place_of(sides[1], slot)}};
-    }
+    records[threadIdx.x] = own;
     __syncthreads();
 
     const u32 lanes = 1u << pass.team_bits;
@@ -149,6 +147,6 @@ __device__ __forceinline__ void team_pass(const SquarePass& pass) {
     }
     __syncthreads();
     const float square = reporter.live ? squares[threadIdx.x] : 0.0f;
-    if (reporter.live && pass.squares) pass.squares[pass.slot(chunk.start + threadIdx.x)] = square;
+    if (reporter.live && pass.squares) pass.squares[slot] = square;
     reporter.report(op, square);
 }

@@ -66,16 +66,13 @@ __device__ __forceinline__ void tiny_pass(const SquarePass& pass) {
     static_assert(ROWS <= TINY_DIM && EDGE_THREADS % TINY_BUNDLE == 0, "a warp takes one bundle");
     const EdgePass& op = pass.op;
     const Chunk chunk(op.group, blockIdx.x);
+    const u32 edge = pass.slot(chunk);
+    const uint2 ends = __ldcs(op.group.ends + edge);
     const Reporter reporter(op.group, chunk, op.energies);
-    float square = 0.0f;
-    if (reporter.live) {
-        const u32 edge = pass.slot(chunk.start + threadIdx.x);
-        const uint2 ends = __ldcs(op.group.ends + edge);
-        const TinyMap<ROWS> source(op.group.sides[0], edge), target(op.group.sides[1], edge);
-        const Values<TINY_DIM> x = tiny_state(op.states + ends.x, source.shape.cols);
-        const Values<TINY_DIM> y = tiny_state(op.states + ends.y, target.shape.cols);
-        square = add_squares(0.0f, source.apply(x), target.apply(y));
-        if (pass.squares) pass.squares[edge] = square;
-    }
+    const TinyMap<ROWS> source(op.group.sides[0], edge), target(op.group.sides[1], edge);
+    const Values<TINY_DIM> x = tiny_state(op.states + ends.x, source.shape.cols);
+    const Values<TINY_DIM> y = tiny_state(op.states + ends.y, target.shape.cols);
+    const float square = add_squares(0.0f, source.apply(x), target.apply(y));
+    if (reporter.live && pass.squares) pass.squares[edge] = square;
     reporter.report(op, square);
 }

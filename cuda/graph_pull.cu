@@ -1,8 +1,8 @@
 // Sums the terms at each node of edges with identity and diagonal maps, computing them as it goes.
 //
-// A team takes a run, with the lanes of edges_teams.cuh, so a square has the same bits. It holds the node's state and
-// sum in registers and reads the other ends' states, several at a time. Memory bandwidth is the limit. The next
-// incidences are loaded beside those states, so that a round waits for memory once and not twice.
+// A team takes a band of a run's rows, with the lanes of edges_teams.cuh, so a square has the same bits. It holds the
+// node's state and sum in registers and reads the other ends' states, several at a time. Memory bandwidth is the limit.
+// The next incidences are loaded beside those states, so that a round waits for memory once and not twice.
 
 #include "edges_maps.cuh"
 #include "graph_runs.cuh"
@@ -25,6 +25,8 @@ struct Pull {
 struct PullPass {
     Pull op;
     u32 team_bits;
+    // How many teams it takes to cover the rows. With squares it is 1.
+    u32 bands;
 };
 
 static_assert(sizeof(Incidence) == 12 && sizeof(Pull) == 208, "as in graph_ops");
@@ -102,46 +104,45 @@ template <u32 N, template <u32> class Term>
 __device__ __forceinline__ void pull(const PullPass& pass) {
     constexpr i32 IN_FLIGHT = Term<N>::IN_FLIGHT;
     const Pull& op = pass.op;
+    // A run's bands go to neighbouring teams.
     const Team team(pass.team_bits);
-    const Run run = op.runs.run(team.item);
+    const u64 number = pass.bands == 1 ? team.item : team.item / pass.bands;
+    const u32 row = (u32(team.item - number * pass.bands) * team.lanes + team.lane) * N;
+    const bool has_rows = row < op.group.rows;
+    const Run run = op.runs.run(number);
+    const Incidence* entries = op.runs.entries + run.first;
+    const bool reads = has_rows && run.count && op.states;
+    const Values<N> own = reads ? load_values<N>(op.states + run.tag + row, false) : splat<N>(0.0f);
+
+    u32 starts[IN_FLIGHT], ends[IN_FLIGHT];
+    const auto look_ahead = [&](const Incidence* next, i32 count) {
+#pragma unroll
+        for (i32 i = 0; i < IN_FLIGHT; i++) {
+            starts[i] = i < count ? __ldg(&next[i].other) : 0;
+            ends[i] = i < count ? __ldg(&next[i].end) : 0;
+        }
+    };
+    look_ahead(entries, run.count);
+    Values<N> sum = splat<N>(0.0f);
     // Every thread goes round as often as any other of its warp, as the shuffles need whole warps.
 #pragma unroll 1
-    for (u32 first = 0; first < op.group.rows; first += team.lanes * N) {
-        const u32 row = first + team.lane * N;
-        const bool has_rows = row < op.group.rows;
-        const Incidence* entries = op.runs.entries + run.first;
-        const bool reads = has_rows && run.count && op.states;
-        const Values<N> own = reads ? load_values<N>(op.states + run.tag + row, false) : splat<N>(0.0f);
-
-        u32 starts[IN_FLIGHT], ends[IN_FLIGHT];
-        const auto look_ahead = [&](const Incidence* next, i32 count) {
+    for (i32 left = run.count; __any_sync(FULL_WARP, left > 0); left -= IN_FLIGHT, entries += IN_FLIGHT) {
+        const i32 count = has_rows ? left : 0;
+        Term<N> terms[IN_FLIGHT];
+        float weights[IN_FLIGHT], squares[IN_FLIGHT];
 #pragma unroll
-            for (i32 i = 0; i < IN_FLIGHT; i++) {
-                starts[i] = i < count ? __ldg(&next[i].other) : 0;
-                ends[i] = i < count ? __ldg(&next[i].end) : 0;
-            }
-        };
-        look_ahead(entries, run.count);
-        Values<N> sum = splat<N>(0.0f);
-#pragma unroll 1
-        for (i32 left = run.count; __any_sync(FULL_WARP, left > 0); left -= IN_FLIGHT, entries += IN_FLIGHT) {
-            const i32 count = has_rows ? left : 0;
-            Term<N> terms[IN_FLIGHT];
-            float weights[IN_FLIGHT], squares[IN_FLIGHT];
+        for (i32 i = 0; i < IN_FLIGHT; i++) terms[i].load(op, i < count, starts[i], ends[i], row);
 #pragma unroll
-            for (i32 i = 0; i < IN_FLIGHT; i++) terms[i].load(op, i < count, starts[i], ends[i], row);
+        for (i32 i = 0; i < IN_FLIGHT; i++) weights[i] = i < count ? __ldg(&entries[i].weight) : 0.0f;
+        look_ahead(entries + IN_FLIGHT, count - IN_FLIGHT);
 #pragma unroll
-            for (i32 i = 0; i < IN_FLIGHT; i++) weights[i] = i < count ? __ldg(&entries[i].weight) : 0.0f;
-            look_ahead(entries + IN_FLIGHT, count - IN_FLIGHT);
+        for (i32 i = 0; i < IN_FLIGHT; i++) squares[i] = terms[i].add(op, own, weights[i], sum);
+        if (N == 4 && op.squares) write_squares(op, team, entries, left, squares);
+    }
+    if (has_rows && number < op.runs.count) {
 #pragma unroll
-            for (i32 i = 0; i < IN_FLIGHT; i++) squares[i] = terms[i].add(op, own, weights[i], sum);
-            if (N == 4 && op.squares) write_squares(op, team, entries, left, squares);
-        }
-        if (has_rows && team.item < op.runs.count) {
-#pragma unroll
-            for (float& value : sum.at) value *= op.mode == Mode::Laplacian ? 1.0f : 2.0f;
-            write_sum(op.runs.result(team.item, run) + row, sum, op.runs.merges(team.item));
-        }
+        for (float& value : sum.at) value *= op.mode == Mode::Laplacian ? 1.0f : 2.0f;
+        write_sum(op.runs.result(number, run) + row, sum, op.runs.merges(number));
     }
 }
 

@@ -84,7 +84,7 @@ pub fn detail(op: Detail) -> Call<Teamed<Detail>> {
         Layout::Quads => (c"detail_4", square_bits(&op.group)),
         Layout::Rows | Layout::Mixed => (c"detail_1", square_bits(&op.group)),
     };
-    let grid = team_each(DETAIL_THREADS, op.count, team_bits);
+    let grid = team_each(DETAIL_THREADS, op.count as usize, team_bits);
     Call { module: DETAIL, kernel, grid, params: Teamed { op, team_bits } }
 }
 
@@ -117,7 +117,7 @@ pub fn staged(kernels: KernelSet, op: Detail) -> Option<Call<StagedPass>> {
         // Each edge starts as many banks after the last as a team has lanes, so a warp's teams do not collide.
         let stride = words + (1usize << team_bits).wrapping_sub(words) % BANKS;
         let shared = (STAGED_THREADS >> team_bits) * stride * size_of::<f32>();
-        let grid = Grid { shared, ..team_each(STAGED_THREADS, op.count, team_bits) };
+        let grid = Grid { shared, ..team_each(STAGED_THREADS, op.count as usize, team_bits) };
         let params = StagedPass { op, team_bits, square_bits, stride: stride as u32 };
         (shared <= STAGED_BYTES).then_some(Call { module: staged_module(kernels), kernel, grid, params })
     })

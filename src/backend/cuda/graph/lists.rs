@@ -19,22 +19,31 @@ pub fn gather(op: Gather) -> Call<Teamed<Gather>> {
         Width::Padded => (c"gather_padded", 0),
         Width::Quads => (c"gather_4", team_bits(op.dim / 4)),
     };
-    let grid = team_each(RUN_THREADS, op.runs.count, team_bits);
+    let grid = team_each(RUN_THREADS, op.runs.count as usize, team_bits);
     Call { module: GATHER, kernel, grid, params: Teamed { op, team_bits } }
 }
 
-pub fn pull(op: Pull) -> Call<Teamed<Pull>> {
+#[repr(C)]
+pub struct PullPass {
+    op: Pull,
+    team_bits: u32,
+    /// How many teams it takes to cover the rows.
+    bands: u32,
+}
+
+pub fn pull(op: Pull) -> Call<PullPass> {
     let is_plain = !has_maps(&op.group) && op.mode != Mode::Bound;
     let [by_ones, by_quads] =
         if is_plain { [c"pull_plain_1", c"pull_plain_4"] } else { [c"pull_scaled_1", c"pull_scaled_4"] };
-    let kernel = if op.group.layout == Layout::Quads { by_quads } else { by_ones };
+    let (kernel, lane_rows) = if op.group.layout == Layout::Quads { (by_quads, 4) } else { (by_ones, 1) };
     let team_bits = square_bits(&op.group);
-    let grid = team_each(RUN_THREADS, op.runs.count, team_bits);
-    Call { module: PULL, kernel, grid, params: Teamed { op, team_bits } }
+    let bands = op.group.rows.div_ceil(lane_rows << team_bits);
+    let grid = team_each(RUN_THREADS, op.runs.count as usize * bands as usize, team_bits);
+    Call { module: PULL, kernel, grid, params: PullPass { op, team_bits, bands } }
 }
 
 pub fn fold(op: Fold) -> Call<Fold> {
-    Call { module: GATHER, kernel: c"fold", grid: team_each(RUN_THREADS, op.runs.count, FOLD_BITS), params: op }
+    Call { module: GATHER, kernel: c"fold", grid: team_each(RUN_THREADS, op.runs.count as usize, FOLD_BITS), params: op }
 }
 
 pub fn scopes(launcher: &Launcher, op: Scopes) -> Call<Scopes> {

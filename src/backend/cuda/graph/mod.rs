@@ -87,6 +87,6 @@ fn blocks_of(threads: usize, blocks: usize) -> Grid {
     Grid { blocks, threads, shared: 0 }
 }
 
-fn team_each(threads: usize, items: u32, team_bits: u32) -> Grid {
-    blocks_of(threads, ((items as usize) << team_bits).div_ceil(threads))
+fn team_each(threads: usize, items: usize, team_bits: u32) -> Grid {
+    blocks_of(threads, (items << team_bits).div_ceil(threads))
 }

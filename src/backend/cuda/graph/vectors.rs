@@ -23,7 +23,7 @@ pub fn striding<Op>(launcher: &Launcher, kernel: &'static CStr, count: u32, op: 
 
 pub fn move_spans(op: Move) -> Call<Teamed<Move>> {
     let team_bits = team_bits(op.words);
-    let grid = team_each(THREADS, op.count, team_bits);
+    let grid = team_each(THREADS, op.count as usize, team_bits);
     Call { module: VECTORS, kernel: c"move", grid, params: Teamed { op, team_bits } }
 }
 
