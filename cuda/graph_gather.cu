@@ -45,9 +45,19 @@ struct Scopes {
 
 static_assert(sizeof(Gather) == 88 && sizeof(Fold) == 64, "as in graph_ops");
 
+// Also brings the rest of its line to L2. Tiny terms are laid out so that nearby runs need it, and memory serves whole
+// lines much faster than their parts.
+__device__ __forceinline__ Values<4> load_with_line(const float* from) {
+    Values<4> values;
+    asm volatile("ld.global.nc.L2::128B.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(values.at[0]), "=f"(values.at[1]), "=f"(values.at[2]), "=f"(values.at[3])
+                 : "l"(from));
+    return values;
+}
+
 // The sum of the N words that are `offset` into each of the run's vectors.
-template <u32 N>
-__device__ __forceinline__ Values<N> sum_run(const Gather& op, Run run, u32 offset) {
+template <u32 N, class Load>
+__device__ __forceinline__ Values<N> sum_run(const Gather& op, Run run, u32 offset, Load load) {
     const u32* entries = op.runs.entries + run.first;
     const float* values = op.values + offset;
     Values<N> sum = splat<N>(0.0f);
@@ -68,9 +78,7 @@ __device__ __forceinline__ Values<N> sum_run(const Gather& op, Run run, u32 offs
             for (u32 i = 0; i < IN_FLIGHT; i++) factors[i] = i < left ? __ldg(op.factors + __ldg(labels + i)) : 0.0f;
         }
 #pragma unroll
-        for (u32 i = 0; i < IN_FLIGHT; i++) {
-            loaded[i] = i < left ? load_values<N>(values + starts[i], false) : splat<N>(0.0f);
-        }
+        for (u32 i = 0; i < IN_FLIGHT; i++) loaded[i] = i < left ? load(values + starts[i]) : splat<N>(0.0f);
 #pragma unroll
         for (u32 i = 0; i < IN_FLIGHT; i++) {
             if (factors[i] != 0.0f) sum = multiply_add(splat<N>(factors[i]), loaded[i], sum);
@@ -86,7 +94,8 @@ __device__ __forceinline__ void gather(const GatherPass& pass) {
     const Run run = op.runs.run(team.item);
 #pragma unroll 1
     for (u32 offset = team.lane * N; offset < run.tag; offset += team.lanes * N) {
-        write_sum(op.runs.result(team.item, run) + offset, sum_run<N>(op, run, offset), op.runs.merges(team.item));
+        const auto sum = sum_run<N>(op, run, offset, [](const float* from) { return load_values<N>(from, false); });
+        write_sum(op.runs.result(team.item, run) + offset, sum, op.runs.merges(team.item));
     }
 }
 
@@ -98,7 +107,7 @@ RUN_KERNEL(6) gather_padded(const GatherPass pass) {
     const Gather& op = pass.op;
     const u64 number = grid_thread();
     const Run run = op.runs.run(number);
-    const Values<4> sum = sum_run<4>(op, run, 0);
+    const Values<4> sum = sum_run<4>(op, run, 0, [](const float* from) { return load_with_line(from); });
 #pragma unroll
     for (u32 i = 0; i < 4; i++) {
         if (i < run.tag) write_sum<1>(op.runs.result(number, run) + i, {{sum.at[i]}}, op.runs.merges(number));
