@@ -9,7 +9,8 @@ use super::plan::{Class, Holding, Planned, plan};
 use super::table::Table;
 use super::topology::Topology;
 use super::upload::{Arrays, WORD, runs};
-use super::version::{Aids, DESCRIPTORS, ENDS, Group, INDICES, PLACES, Version};
+use super::version::{Aids, DESCRIPTORS, ENDS, Group, INDICES, PLACES, STAND_INS, Version};
+use super::windows::Windows;
 use crate::backend::Ptr;
 use crate::backend::graph_ops::{Descriptor, EdgeGroup, Layout, MAX_CHUNK, Shape, Side, TINY_BUNDLE, TINY_DIM};
 use crate::core::alloc;
@@ -67,10 +68,12 @@ impl Builder<'_> {
         let (plain, count) = (self.describe(class, members), members.len());
         let holdings = class.map_or([Holding::Nothing; 2], |class| class.holdings);
         let in_order = members.is_sorted_by(|&edge, &next| edge + 1 == next);
+        let (windows, stand_ins) = Windows::new(accelerator, members)?.unzip();
         let words = [
             2,
             usize::from(!in_order),
             if class.is_none() { size_of::<Descriptor>() / WORD } else { 0 },
+            usize::from(windows.is_some()),
             usize::from(holdings[0] == Holding::Table),
             usize::from(holdings[1] == Holding::Table),
         ];
@@ -81,6 +84,7 @@ impl Builder<'_> {
             None => topology.starts(members[slot]),
         })?;
         records.fill(accelerator, INDICES, |slot| members[slot])?;
+        stand_ins.into_iter().try_for_each(|stand_ins| records.fill(accelerator, STAND_INS, |slot| stand_ins[slot]))?;
         records.fill(accelerator, DESCRIPTORS, |slot| {
             let ((rows, source), (_, target)) = (topology.shape(members[slot], 0), topology.shape(members[slot], 1));
             Descriptor { rows, source, target, places: [place(slot, 0), place(slot, 1)] }
@@ -94,6 +98,7 @@ impl Builder<'_> {
             members: Arc::new(Numbers::collect(members.iter().copied())?),
             plain,
             records,
+            windows,
             weights: Arrays::of(accelerator, weighted, |slot| topology.weight(members[slot]))?,
             private: [private(0)?, private(1)?],
             images: images.map(Arc::new),

@@ -27,6 +27,7 @@ mod tree;
 mod upload;
 mod values;
 mod version;
+mod windows;
 
 pub use actions::{Attention, Hotspots, Routing, Subject};
 pub use description::{Description, MAX_MAPS, MapForm, MapSet};

@@ -45,6 +45,11 @@ impl Sweep {
         self.wants_total() || self.energies != Ptr::NULL || self.norms != Ptr::NULL
     }
 
+    /// Those that are wanted of the outputs with a word for each edge.
+    fn by_edge(&self) -> impl Iterator<Item = Ptr> {
+        [self.energies, self.norms].into_iter().filter(|&to| to != Ptr::NULL)
+    }
+
     fn reads_kept(&self, version: &Version) -> bool {
         version.incremental && self.states.is_none()
     }
@@ -74,7 +79,7 @@ impl Sweep {
             for group in groups {
                 let partials = if count == 0 { Ptr::NULL } else { total.values.add(done * WIDE_BYTES) };
                 if let Some(kept) = group.kept.as_ref().filter(|_| kept) {
-                    self.report(work, group.bind(&version.table), kept.ptr(SQUARES), Ptr::NULL)?;
+                    self.report(work, group.bind_with_stand_ins(&version.table), kept.ptr(SQUARES), Ptr::NULL)?;
                     let (values, pieces) = (kept.ptr(PIECES), kept.words(PIECES) * WORD / WIDE_BYTES);
                     if count == 1 {
                         (total.values, total.count) = (values, pieces);
@@ -84,6 +89,9 @@ impl Sweep {
                 }
                 if self.computes(version) {
                     work.scope(|work| self.compute(work, version, group, partials, sink))?;
+                }
+                if let Some(windows) = &group.windows {
+                    self.by_edge().try_for_each(|values| windows.restore(work, values))?;
                 }
                 sink = sink.map(|sink| Sink { merge: true, ..sink });
                 done += sums(group);
@@ -97,7 +105,7 @@ impl Sweep {
     unsafe fn mark_removed(&self, work: &mut Work, version: &Version) -> Result<()> {
         // SAFETY: the promise made to `run`.
         unsafe {
-            for to in [self.energies, self.norms].into_iter().filter(|&to| to != Ptr::NULL) {
+            for to in self.by_edge() {
                 work.run(GraphOp::Splat(Splat { to, count: version.counts.edges as u32, word: REMOVED }))?;
             }
             if self.residuals != Ptr::NULL {
@@ -125,7 +133,8 @@ impl Sweep {
         partials: Ptr,
         sink: Option<Sink>,
     ) -> Result<()> {
-        let (group, table, images) = (stored.bind(&version.table), version.table.ptr(), stored.images.as_deref());
+        let group = stored.bind_with_stand_ins(&version.table);
+        let (table, images) = (version.table.ptr(), stored.images.as_deref());
         let mode = self.terms.map_or(Mode::Gradient, |terms| terms.1);
         let flow = sink.map(|sink| (ready(&stored.aids.flow), sink));
         let wanted = self.wants_squares() && !self.reads_kept(version);

@@ -11,6 +11,7 @@ use super::plan::Class;
 use super::topology::Counts;
 use super::tree::Tree;
 use super::upload::Arrays;
+use super::windows::Windows;
 use crate::backend::Ptr;
 use crate::backend::graph_ops::{EdgeGroup, Layout, TINY_BUNDLE};
 use crate::runtime::Block;
@@ -22,7 +23,8 @@ pub const QUAD_BYTES: usize = 16;
 pub const ENDS: usize = 0;
 pub const INDICES: usize = 1;
 pub const DESCRIPTORS: usize = 2;
-pub const PLACES: usize = 3;
+pub const STAND_INS: usize = 3;
+pub const PLACES: usize = 4;
 
 /// The arrays that an incremental graph keeps for a group: a square for each slot, and the sums of chunks and pieces.
 pub const SQUARES: usize = 0;
@@ -48,7 +50,9 @@ pub struct Group {
     pub members: Arc<Numbers>,
     /// With no places in it: see [`Self::bind`].
     pub plain: EdgeGroup,
-    pub records: Arrays<5>,
+    pub records: Arrays<6>,
+    /// If its records have stand-ins.
+    pub windows: Option<Windows>,
     /// Empty if all are 1.
     pub weights: Arrays<1>,
     /// Each side's maps, if they are private. Otherwise empty.
@@ -115,6 +119,12 @@ impl Group {
         group
     }
 
+    /// The same for a pass that writes every edge's energy or square, which its `windows` must then restore.
+    pub fn bind_with_stand_ins(&self, table: &Block) -> EdgeGroup {
+        let indices = self.records.ptr(if self.windows.is_some() { STAND_INS } else { INDICES });
+        EdgeGroup { indices, ..self.bind(table) }
+    }
+
     /// Where a slot's private map starts among its side's, and the distance between its words.
     pub fn private_span(&self, slot: u32, side: usize) -> (usize, usize) {
         let (slot, step) = (slot as usize, if self.plain.layout == Layout::Tiny { TINY_BUNDLE } else { 1 });
@@ -124,6 +134,7 @@ impl Group {
     fn memory_bytes(&self) -> usize {
         let Aids { flow, residual_starts, sources, trees } = &self.aids;
         let singles = self.private.iter().chain([&self.weights]).chain(residual_starts.get()).chain(sources.get());
+        let singles = singles.chain(self.windows.iter().map(|windows| &windows.places));
         let blocks = singles.map(|array| &array.block).chain([&self.records.block]);
         let blocks = blocks.chain(self.kept.iter().map(|kept| &kept.block));
         let blocks = blocks.chain(self.images.iter().map(|images| &images.arrays.block));

@@ -43,7 +43,12 @@ pub fn pull(op: Pull) -> Call<PullPass> {
 }
 
 pub fn fold(op: Fold) -> Call<Fold> {
-    Call { module: GATHER, kernel: c"fold", grid: team_each(RUN_THREADS, op.runs.count as usize, FOLD_BITS), params: op }
+    Call {
+        module: GATHER,
+        kernel: c"fold",
+        grid: team_each(RUN_THREADS, op.runs.count as usize, FOLD_BITS),
+        params: op,
+    }
 }
 
 pub fn scopes(launcher: &Launcher, op: Scopes) -> Call<Scopes> {
