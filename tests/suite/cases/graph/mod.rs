@@ -9,6 +9,7 @@ mod random;
 mod repair;
 mod sequences;
 mod shared;
+mod sorted;
 
 pub const FILES: &[&[super::Case]] = &[
     answers::CASES,
@@ -16,6 +17,7 @@ pub const FILES: &[&[super::Case]] = &[
     random::CASES,
     outputs::CASES,
     shared::CASES,
+    sorted::CASES,
     actions::CASES,
     live::CASES,
     sequences::CASES,

@@ -17,6 +17,7 @@ fn many_shapes(target: &Target) {
             ([DENSE, None], 64, [16, 64], 300),
             ([None, DENSE], 33, [33, 35], 40),
             ([DENSE; 2], 132, [20, 36], 5),
+            ([DENSE; 2], 201, [250, 16], 3),
             ([DENSE, DIAGONAL], 32, [32, 32], 5),
         ];
         let family = |(kinds, dim, node_dims, nodes)| Family {
