@@ -41,7 +41,8 @@ def torch_peer(device: Cuda, problem: Problem, reference: Reference) -> Peer:
 
     def evaluate() -> tuple[Tensor, Tensor, Tensor]:
         if not problem.work.gradient:
-            return (*compiled(problem.states, *rest), None)
+            energies, total = compiled(problem.states, *rest)
+            return energies, total, None
         states = problem.states.detach().requires_grad_()
         energies, total = compiled(states, *rest)
         total.backward()

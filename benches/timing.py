@@ -12,7 +12,7 @@ from .workloads import Search, Update, Workload
 T = TypeVar("T")
 
 HEADING = (
-    f"{'':4}{'work':<35}{'simsheaf':>10}{'peer':>10} {'':<13}{'ratio':>7}{'target':>8}{'':6}{'build':>9}{'memory':>7}"
+    f"{'':4}{'work':<35}{'simsheaf':>10}{'peer':>10} {'':<13}{'ratio':>7}{'target':>9}{'':6}{'build':>9}{'memory':>7}"
 )
 LEGEND = "Ratio: the peer's time over ours. Memory: a multiple of the rows, or of a graph's states, edges and maps."
 
@@ -103,7 +103,7 @@ class Result:
         build = "-" if self.build_seconds is None else duration(self.build_seconds)
         memory = "-" if self.memory_ratio is None else f"{self.memory_ratio:.2f}x"
         lines = [
-            f"{work.name:<4}{work!s:<35}{duration(self.seconds):>10}{peer:>10} {name:<13}{ratio:>7}{target:>8} "
+            f"{work.name:<4}{work!s:<35}{duration(self.seconds):>10}{peer:>10} {name:<13}{ratio:>7}{target:>9} "
             f"{verdict:<5}{build:>9}{memory:>7}"
         ]
         if any(peer is not best or peer.true_sets not in (None, 1) for peer in self.peers):

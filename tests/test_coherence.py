@@ -12,7 +12,7 @@ from test_examples import ExampleCase
 REPAIR = """\
 sensor 5 reads 84.2 Fahrenheit, and its edges hold 100% of the energy
 its lane is human; all sensors: 3 reflex 0 retrieval 4 heavy 1 human
-repaired to 69.8 Fahrenheit, which takes the energy from 256.1 to 0.13
+repaired to 69.8 Fahrenheit, which takes the energy from 256.2 to 0.16
 its lane is reflex; all sensors: 8 reflex 0 retrieval 0 heavy 0 human
 """
 

@@ -23,7 +23,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ.get("SIMSHEAF_BUILD") or Path(__file__).resolve().parent.parent / "build").resolve()
 REQUIRED = {name.strip() for name in os.environ.get("SIMSHEAF_REQUIRE", "").split(",")}
-BACKEND_NUMBERS = {"cpu": 1, "cuda": 2}
+BACKEND_NUMBERS = {"cpu": 1, "cuda": 2, "wgpu": 4}
 ERROR_UNAVAILABLE = 4
 
 Rows = Sequence[Sequence[float]]
