@@ -21,6 +21,8 @@ const MAGNITUDE: usize = BATCH + 3;
 const SCALARS: usize = BATCH + 4;
 /// The square of f32's unit of rounding.
 const ROUNDING: f64 = 1.0 / (1u64 << 48) as f64;
+/// A round that lowers the energy by this share, which is more than its rounding, is worth another.
+const LEAST_GAIN: f64 = 1e-5;
 
 pub struct Solving<'a> {
     pub fixed_nodes: Option<Array>,
@@ -245,7 +247,8 @@ impl Graph {
                 std::mem::swap(&mut states, &mut next);
                 best = found;
             }
-            if let Some(ending) = ending.or((best.size > before.size / 4.0).then_some(Ending::Stalled)) {
+            let gained = best.size <= before.size / 4.0 || best.energy < (1.0 - LEAST_GAIN) * before.energy;
+            if let Some(ending) = ending.or((!gained).then_some(Ending::Stalled)) {
                 break ending;
             }
         };

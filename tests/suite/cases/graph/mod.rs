@@ -10,6 +10,7 @@ mod repair;
 mod sequences;
 mod shared;
 mod sorted;
+mod versions;
 
 pub const FILES: &[&[super::Case]] = &[
     answers::CASES,
@@ -20,6 +21,7 @@ pub const FILES: &[&[super::Case]] = &[
     sorted::CASES,
     actions::CASES,
     live::CASES,
+    versions::CASES,
     sequences::CASES,
     repair::CASES,
 ];
