@@ -5,6 +5,7 @@ import gc
 import platform
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from . import energy, library, search, transfer
@@ -35,16 +36,18 @@ def parse() -> tuple[argparse.Namespace, list[Workload]]:
     parser.add_argument(
         "--shape", type=shape, action="append", default=[], metavar="NQ,N,DIM,K,METRIC", help="a search; repeatable"
     )
-    parser.add_argument("--backend", choices=library.BACKENDS, help="for --shape; default cuda if present")
+    parser.add_argument("--backend", choices=library.BACKENDS, help="for --shape (default cuda if present); wgpu also runs S, E and G workloads")
     parser.add_argument("--profile", action="store_true", help="end with the kernels' times in each CUDA workload")
     options = parser.parse_intermixed_args()
-    if options.backend and not options.shape:
-        parser.error("--backend applies to --shape; a named workload has its own")
+    if options.backend not in (None, "wgpu") and not options.shape:
+        parser.error(f"--backend {options.backend} applies to --shape; a named workload has its own")
     prefixes = tuple(name.upper() for name in options.names) or (() if options.shape else ("",))
     for prefix in prefixes:
         if not any(work.name.startswith(prefix) for work in WORKLOADS):
             parser.error(f"no workload's name starts with {prefix}")
     workloads = [work for work in WORKLOADS if work.name.startswith(prefixes)]
+    if options.backend == "wgpu":
+        workloads = [replace(work, backend="wgpu", target=None) if work.name[0] in "SEG" else work for work in workloads]
     for number, (queries, rows, dim, k, metric) in enumerate(options.shape, 1):
         backend = options.backend or ("cuda" if isinstance(open_device("cuda"), Device) else "cpu")
         workloads.append(Search(f"X{number}", backend, queries, rows, dim, k, metric))
@@ -54,7 +57,8 @@ def parse() -> tuple[argparse.Namespace, list[Workload]]:
 @cache
 def open_device(backend: str) -> Device | Exception:
     try:
-        return Cuda() if backend == "cuda" else Host()
+        beside_torch = backend == "cuda" or (backend == "wgpu" and isinstance(open_device("cuda"), Device))
+        return Cuda(backend) if beside_torch else Host(backend)
     except (UnavailableError, CallError) as error:
         return error
 
@@ -96,11 +100,13 @@ def main() -> int:
         device = open_device(work.backend)
         if isinstance(device, Exception):
             raise device
+        if device.accelerator.info.features & library.FEATURE_SOFTWARE and not work.name.startswith("X"):
+            raise UnavailableError("the wgpu adapter is software, which would take hours")
         gc.collect()
         device.reset()
         result = measure(work, device, options.data, not options.no_peers)
         print(result.row(with_target=options.data == "gaussian"), flush=True)
-        if options.profile and isinstance(device, Cuda):
+        if options.profile and isinstance(device, Cuda) and work.backend == "cuda":
             profiles.append((work, device, result.call))
         return not result.failures
 

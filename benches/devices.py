@@ -1,4 +1,4 @@
-"""Where a workload's arrays live: NumPy on the host, or PyTorch on a CUDA device."""
+"""Where a workload's arrays live: NumPy on the host, or PyTorch on a CUDA device. Either may stand beside wgpu."""
 
 import time
 from abc import ABC, abstractmethod
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .library import Accelerator, Tensor, UnavailableError
+from .library import Accelerator, Buffered, Tensor, UnavailableError
 
 DISTRIBUTIONS = ("gaussian", "clustered", "offset", "duplicated")
 SEED = 1
@@ -52,6 +52,10 @@ class Device(ABC):
     def least(self, matrix: Tensor, k: int) -> Tensor:
         """The k least values of each row, in no order."""
 
+    def readable(self, tensor: Tensor) -> Tensor:
+        """The array where the library can read it: wgpu takes no CUDA pointer."""
+        return self.to_host(tensor) if self.accelerator.backend == "wgpu" else tensor
+
     def vectors(self, distribution: str, count: int, dim: int) -> Tensor:
         vectors = self.normal(count, dim)
         if distribution == "clustered":
@@ -64,13 +68,32 @@ class Device(ABC):
         return vectors
 
 
+class Resident:
+    """The arrays of a timed call, on the library's device. wgpu works on copies, in buffers of its own."""
+
+    def __init__(self, device: Device, *tensors: Tensor) -> None:
+        self.device = device
+        copied = tensors if device.accelerator.backend == "wgpu" else ()
+        self.copies = [(tensor, Buffered(device.accelerator, device.to_host(tensor))) for tensor in copied]
+        self.arrays = [copy for _, copy in self.copies] or list(tensors)
+
+    def send(self) -> None:
+        for tensor, copy in self.copies:
+            copy.bind_upload(self.device.to_host(tensor))()
+        self.device.settle()
+
+    def fetch(self) -> None:
+        for tensor, copy in self.copies:
+            tensor[:] = self.device.copy(copy.read(), str(copy.values.dtype))
+
+
 class Host(Device):
-    def __init__(self) -> None:
-        super().__init__("cpu")
+    def __init__(self, backend: str = "cpu") -> None:
+        super().__init__(backend)
         self.reset()
 
     def __str__(self) -> str:
-        return f"cpu: {self.accelerator}; {versions('numpy', 'scipy', 'faiss')}"
+        return f"{self.accelerator}; {versions('numpy', 'scipy', 'faiss')}"
 
     def reset(self) -> None:
         self.random = np.random.default_rng(SEED)
@@ -103,8 +126,8 @@ class Host(Device):
 
 
 class Cuda(Device):
-    def __init__(self) -> None:
-        super().__init__("cuda")
+    def __init__(self, backend: str = "cuda") -> None:
+        super().__init__(backend)
         if not find_spec("torch") or not import_module("torch").cuda.is_available():
             raise UnavailableError("this Python has no PyTorch with CUDA, which holds the data and is the peer")
         self.torch: Any = import_module("torch")
@@ -112,7 +135,7 @@ class Cuda(Device):
         self.place = self.torch.device("cuda", 0)
 
     def __str__(self) -> str:
-        return f"cuda: {self.accelerator}; {versions('torch', 'triton', 'faiss')}"
+        return f"{self.accelerator}; {versions('torch', 'triton', 'faiss')}"
 
     def reset(self) -> None:
         self.torch.cuda.empty_cache()

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from .devices import SEED, Cuda, Device
+from .devices import SEED, Cuda, Device, Resident
 from .graphs import Problem, Reference, mapped
 from .library import Tensor, UnavailableError
 from .timing import Peer, Result, median, require
@@ -99,16 +99,18 @@ def run(work: Energy, device: Device, distribution: str, with_peers: bool) -> Re
     outputs = {"total": device.empty("float64", 1), "edge_energies": device.empty("float32", work.edges)}
     if work.gradient:
         outputs["gradient"] = device.empty("float32", work.nodes, work.dim)
+    resident = Resident(device, *outputs.values())
 
     def poison() -> None:
         for output in outputs.values():
             output[:] = float("nan")
-        device.settle()
+        resident.send()
 
     build_seconds, graph = problem.upload(device)
-    evaluate = graph.bind_evaluate(**outputs)
+    evaluate = graph.bind_evaluate(**dict(zip(outputs, resident.arrays, strict=True)))
     seconds = median(device, evaluate, poison)[0]
     result = Result(work, evaluate, seconds, build_seconds, graph.memory_bytes() / problem.given_bytes())
+    resident.fetch()
     reference = Reference(device, problem)
     reference.check(outputs["edge_energies"], float(outputs["total"][0]), 1e-6, outputs.get("gradient"))
     if with_peers and isinstance(device, Cuda):

@@ -41,8 +41,10 @@ class Problem:
             numbers = np.arange(self.work.edges, dtype=np.int32) % count
             arrays["source_maps"], arrays["target_maps"] = (device.copy(numbers + n, "int32") for n in (0, count))
         kind = "dense" if self.work.maps == "shared" else self.work.maps
+        maps = [device.readable(side) for side in self.maps]
+        arrays = {name: device.readable(tensor) for name, tensor in arrays.items()}
         device.settle()
-        return once(lambda: Graph(device.accelerator, kind, self.maps, **arrays))
+        return once(lambda: Graph(device.accelerator, kind, maps, **arrays))
 
     def given_bytes(self) -> int:
         return sum(tensor.nbytes for tensor in (self.states, self.edges, self.weights, *self.maps))

@@ -14,11 +14,12 @@ import numpy as np
 # A NumPy array on the host, or a PyTorch tensor on a CUDA device.
 Tensor = Any
 
-BACKENDS = {"cpu": 1, "cuda": 2}
+BACKENDS = {"cpu": 1, "cuda": 2, "wgpu": 4}
 METRICS = {"cosine": 0, "dot": 1, "l2": 3, "sql2": 4}
 MAP_KINDS = {"diagonal": 1, "dense": 3}
 DTYPES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
-LOCATION_HOST, LOCATION_CUDA = 0, 2
+LOCATION_HOST, LOCATION_BUFFER, LOCATION_CUDA = 0, 1, 2
+FEATURE_SOFTWARE = 8
 UNAVAILABLE = 4
 FOREVER = 2**64 - 1
 
@@ -139,6 +140,11 @@ def initialised(kind: type[S], name: str, /, **values: object) -> S:
 
 def array(tensor: Tensor) -> "c._Pointer[Array]":
     """Describes a contiguous tensor, and keeps it alive as long as the description."""
+    if isinstance(tensor, Buffered):
+        described = array(tensor.values).contents
+        described.location, described.data, described.buffer = LOCATION_BUFFER, None, tensor._as_parameter_
+        described.owner = tensor
+        return c.pointer(described)
     on_host = isinstance(tensor, np.ndarray)
     if not (tensor.flags.c_contiguous if on_host else tensor.is_contiguous()):
         raise ValueError("the tensor is not contiguous")
@@ -168,12 +174,13 @@ class Accelerator(Handle):
     def __init__(self, backend: str) -> None:
         options = initialised(AcceleratorOptions, "accelerator_options", backend=BACKENDS[backend])
         super().__init__("accelerator", c.byref(options))
+        self.backend, self.info = backend, initialised(DeviceInfo, "device_info")
+        call("accelerator_get_device", self, c.byref(self.info))
 
     def __str__(self) -> str:
-        info = initialised(DeviceInfo, "device_info")
-        call("accelerator_get_device", self, c.byref(info))
-        units = "threads" if info.backend == BACKENDS["cpu"] else "multiprocessors"
-        return f"{info.name.decode()}, {info.compute_units} {units}, {info.kernels.decode()} kernels"
+        info, unit = self.info, "threads" if self.backend == "cpu" else "multiprocessors"
+        units = f"{info.compute_units} {unit}, " if info.compute_units else ""
+        return f"{self.backend}: {info.name.decode()}, {units}{info.kernels.decode()} kernels"
 
 
 class Stream(Handle):
@@ -216,6 +223,19 @@ class Buffer(Handle):
 
     def copy_to(self, target: "Buffer") -> None:
         call("buffer_copy", self, *self.whole, target, c.c_uint64(0), None)
+
+
+class Buffered(Buffer):
+    """A buffer that calls take as an array, with the shape and type of `values`."""
+
+    def __init__(self, accelerator: Accelerator, values: Tensor) -> None:
+        super().__init__(accelerator, values.nbytes)
+        self.values = np.empty_like(values)
+        self.bind_upload(values)()
+
+    def read(self) -> Tensor:
+        call("buffer_download", self, *self.whole, self.values.ctypes.data_as(c.c_void_p), None)
+        return self.values
 
 
 class Index(Handle):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from .devices import Cuda, Device
+from .devices import Cuda, Device, Resident
 from .library import Index, Tensor
 from .search_peers import Searcher, is_distance, peers, unit
 from .timing import Peer, Result, median, once, require
@@ -71,15 +71,17 @@ def run(work: Search, device: Device, distribution: str, with_peers: bool) -> Re
     scores, ids = (device.empty(dtype, work.queries, work.k) for dtype in ("float32", "int64"))
     if work.target_seconds:
         queries, scores, ids = map(device.to_host, (queries, scores, ids))
+    resident, readable = Resident(device, queries, scores, ids), device.readable(rows)
 
     def poison() -> None:
         scores[:], ids[:] = float("nan"), -2
-        device.settle()
+        resident.send()
 
     device.settle()
-    build_seconds, index = once(lambda: Index(device.accelerator, rows, work.metric))
-    search = index.bind_search(queries, scores, ids)
+    build_seconds, index = once(lambda: Index(device.accelerator, readable, work.metric))
+    search = index.bind_search(*resident.arrays)
     result = Result(work, search, median(device, search, poison)[0], build_seconds, index.memory_bytes() / rows.nbytes)
+    resident.fetch()
     reference = Reference(work, device, rows, queries)
     reference.check(device.to_host(scores), device.to_host(ids))
 

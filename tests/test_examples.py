@@ -297,6 +297,10 @@ class OnCuda(OnCpu):
         self.assert_same_as_cpu(self.write("base.npy", npy(base)), self.write("queries.npy", npy(queries)))
 
 
+class OnWgpu(OnCuda):
+    backend = "wgpu"
+
+
 class VectorFiles(ExampleCase):
     def assert_reads(self, name: str, content: bytes, rows: Rows) -> None:
         """Recovers every value of the file, as its row's dot product with an axis."""

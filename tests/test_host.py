@@ -18,16 +18,21 @@ class EveryBackend:
     backend: str
     reload_rounds: int
 
-    def check(self, program, *arguments):
-        """The program checks its own results. Since it prints nothing when they hold, any output is the library's."""
-        result = subprocess.run(
+    def launch(self, program, *arguments, **variables):
+        # Without this one, Mesa complains to a program that asks Vulkan for windows.
+        environment = {name: value for name, value in os.environ.items() if name != "XDG_RUNTIME_DIR"}
+        return subprocess.run(
             [BUILD / "tests" / program, BUILD / "lib" / "libsimsheaf.so", *arguments],
-            env={**os.environ, "SIMSHEAF_BACKEND": self.backend},
+            env={**environment, "SIMSHEAF_BACKEND": self.backend, **variables},
             capture_output=True,
             text=True,
             timeout=300,
             check=False,
         )
+
+    def check(self, program, *arguments):
+        """The program checks its own results. Since it prints nothing when they hold, any output is the library's."""
+        result = self.launch(program, *arguments)
         if result.returncode == EXIT_SKIPPED and self.backend not in REQUIRED:
             self.skipTest(result.stderr.strip())
         self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "", ""), result.stderr)
@@ -69,6 +74,17 @@ class Cuda(EveryBackend, unittest.TestCase):
 
     def test_wrapped_streams(self):
         self.check("cuda_streams")
+
+
+class Wgpu(EveryBackend, unittest.TestCase):
+    backend = "wgpu"
+    # The adapter is opened, and its kernels are compiled, in each round.
+    reload_rounds = 10
+
+    def test_no_driver_is_unavailable_and_names_the_package(self):
+        result = self.launch("fork", VK_ICD_FILENAMES=os.devnull, VK_DRIVER_FILES=os.devnull)
+        self.assertEqual(result.returncode, EXIT_SKIPPED, result.stderr)
+        self.assertIn("mesa-vulkan-drivers", result.stderr)
 
 
 if __name__ == "__main__":

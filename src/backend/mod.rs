@@ -19,6 +19,9 @@ use crate::core::error::{Result, ensure, error};
 
 use crate::sync::Deadline;
 
+#[cfg(test)]
+pub use self::wgpu::tests::{lose_device, with_adapter};
+
 pub const MAX_DIM: usize = 1 << 24;
 /// A row's number is half of a 64-bit key.
 pub const MAX_ROWS: usize = u32::MAX as usize;

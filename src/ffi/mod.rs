@@ -15,6 +15,8 @@ mod array;
 mod barrier;
 mod buffer;
 mod device;
+#[cfg(test)]
+mod device_loss_tests;
 mod event;
 mod fence;
 mod graph;

@@ -1,4 +1,4 @@
-/* Loading starts nothing, and rounds of load, search and unload leave no threads behind. */
+/* Loading starts nothing, the CPU loads no driver, and rounds of load, search and unload leave no threads behind. */
 #include "host.h"
 
 #include <unistd.h>
@@ -9,20 +9,25 @@ static int threads_fall_to(int most) {
   return thread_count() <= most;
 }
 
+static int has_a_driver(void) {
+  return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) || dlopen("libvulkan.so.1", RTLD_LAZY | RTLD_NOLOAD);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 3);
   int rounds = atoi(argv[2]), threads = thread_count();
   CHECK(rounds > 1);
   for (int round = 0; round < rounds; round++) {
     load(argv[1]);
-    if (round == 0) CHECK(thread_count() == threads && !dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
+    if (round == 0) CHECK(thread_count() == threads && !has_a_driver());
     simsheaf_index *index = sample_index();
     search_sample(index);
     CHECK(lib.index_destroy(index) == SIMSHEAF_OK);
     unload();
     /* A GPU's driver starts threads of its own, once. */
     const char *backend = getenv("SIMSHEAF_BACKEND");
-    if (round == 0 && !(backend && strcmp(backend, "cpu") == 0)) threads = thread_count();
+    if (backend && strcmp(backend, "cpu") == 0) CHECK(!has_a_driver());
+    else if (round == 0) threads = thread_count();
     CHECK(threads_fall_to(threads));
   }
   return 0;

@@ -13,6 +13,8 @@ mod pairs;
 mod platform;
 mod queue;
 mod search;
+#[cfg(test)]
+pub mod tests;
 mod values;
 
 use std::sync::Arc;

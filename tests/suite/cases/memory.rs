@@ -6,11 +6,12 @@ use crate::support::abi::{Accelerator, Outcome, host, refused};
 use crate::support::fenced::{Fenced, Layout};
 use crate::support::search_reference::Metric::L2;
 use crate::support::sheaf::{Family, KINDS, Sheaf};
-use crate::support::target::Target;
+use crate::support::target::{Target, skip};
 
 cases!("memory":
     is_counted_and_returned, taken_on_demand, pool_keeps_to_its_size, limit_covers_the_pool,
     refused_add_changes_nothing, growth_needs_no_second_copy, outgrown_rows_are_not_pooled, every_limit_gives_the_answer_or_a_status, pool_is_steady_after_the_first_evaluation,
+    a_refusal_by_the_device_is_a_status,
 );
 
 const MIB: u64 = 1 << 20;
@@ -95,6 +96,36 @@ fn refused_add_changes_nothing(target: &Target) {
     assert_eq!((index.info().count, accelerator.stats().memory_in_use), (1_000, before));
     index.add(&host(&kept[1_000 * 32..], 32)).unwrap();
     index.search(queries, 5).assert_is(&L2.search(32, kept, queries, 5), ());
+}
+
+/// The process is denied address space, which is what the CPU and a software adapter allocate.
+fn a_refusal_by_the_device_is_a_status(target: &Target) {
+    if target.open().device().features & (SIMSHEAF_FEATURE_HOST_MEMORY | SIMSHEAF_FEATURE_SOFTWARE) == 0 {
+        skip("it would have to fill a GPU that others may be using");
+    }
+    let set_limit = |rlim_cur| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the pointers are to live locals.
+        unsafe {
+            assert_eq!(libc::getrlimit(libc::RLIMIT_AS, &mut limit), 0);
+            assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur, ..limit }), 0);
+        }
+        limit.rlim_cur
+    };
+    target.alone(|| {
+        let (accelerator, rows) = (target.open(), target.random().gaussians(1_000 * 16));
+        let index = accelerator.index(L2, 16, &rows);
+        let (found, before) = (index.search(&rows[..32], 3), accelerator.stats().memory_in_use);
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmSize:")?.strip_suffix("kB")).unwrap();
+        let usual = set_limit(1024 * kib.trim().parse::<u64>().unwrap() + 32 * MIB);
+        let outcome = accelerator.buffer(100 * MIB);
+        set_limit(usual);
+        refused(outcome, SIMSHEAF_ERROR_OUT_OF_MEMORY, &["104857600"]);
+        assert_eq!(accelerator.stats().memory_in_use, before);
+        accelerator.buffer(100 * MIB).unwrap();
+        assert_eq!(index.search(&rows[..32], 3), found);
+    });
 }
 
 /// Raises the limit in small steps, so that one allocation after another is the one to fail.
