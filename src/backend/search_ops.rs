@@ -35,6 +35,8 @@ pub struct SearchShape {
     pub query_levels: u32,
     /// The scratch that one batch of queries should stay within.
     pub scratch_bytes: usize,
+    /// Up to this many queries, the screen is bound by memory and each stage by its latency, so stages should be few.
+    pub few_queries: usize,
 }
 
 /// A run of an index's rows. Without the int8 screen, `centre`, `codes` and `terms` are null.

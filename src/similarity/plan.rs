@@ -7,8 +7,6 @@ use crate::backend::search_ops::{BEST_SPARE, Format, QueryState, SearchShape, TI
 use crate::core::bound::{QueryTerms, ROW_LEVELS};
 use crate::core::key::Key;
 
-/// Up to this many queries, the screen is bound by memory and each stage by its latency, so stages should be few.
-const FEW_QUERIES: usize = 32;
 /// Room for a query's whole cluster, if the rows come in clusters too tight for the screen to order.
 const LEAST_CANDIDATES: usize = 8192;
 /// Keys that a batch gets even if it needs fewer, so that an exact scan for a few queries can spread over the device.
@@ -59,7 +57,7 @@ impl Plan {
         let Problem { format, queries, slots, rows, largest_segment, .. } = *problem;
         let k = slots.min(rows);
         let best_room = 2 * k + BEST_SPARE;
-        let few = queries <= FEW_QUERIES;
+        let few = queries <= shape.few_queries;
         // A stage that multiplies the rows seen by `growth` finds about `growth × k` rows over the old threshold.
         let growth = if few { (2048 / k.max(1)).clamp(4, 128) } else { (128 / k.max(1)).clamp(4, 8) };
         let first_rows = (8 * k).max(if few { 8192 } else { 1024 });

@@ -12,7 +12,7 @@ use crate::core::error::Result;
 use crate::core::stored::Stored;
 
 pub const SHAPE: SearchShape =
-    SearchShape { code_align: 64, query_align: 128, query_levels: 127, scratch_bytes: 208 << 20 };
+    SearchShape { code_align: 64, query_align: 128, query_levels: 127, scratch_bytes: 208 << 20, few_queries: 32 };
 
 // `cuda/search.cuh` asserts the same sizes.
 const _: () = assert!(size_of::<Quantise>() == 72 && size_of::<Prepare>() == 136 && size_of::<Screen>() == 160);

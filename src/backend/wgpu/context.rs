@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
@@ -13,6 +14,9 @@ use super::mapped::Idle;
 use super::memory::Blocks;
 use crate::backend::DeviceInfo;
 use crate::core::error::{Error, Result, catch_panic, error};
+
+/// Each turn takes locks that other queues need, and past this the time to wake from a sleep no longer matters.
+const LONGEST_SPIN: Duration = Duration::from_millis(2);
 
 thread_local! {
     /// The first failure of this thread's calls. wgpu reports one on the thread that made the call, before it returns.
@@ -85,6 +89,18 @@ impl Context {
 
     pub fn alive(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Also maps the buffers that were waiting for the submission.
+    pub fn wait_for(&self, submission: &wgpu::SubmissionIndex, spin: bool) -> Result<()> {
+        let start = Instant::now();
+        loop {
+            let timeout = (spin && start.elapsed() < LONGEST_SPIN).then_some(Duration::ZERO);
+            match self.device.poll(wgpu::PollType::Wait { submission_index: Some(submission.clone()), timeout }) {
+                Err(wgpu::PollError::Timeout) => std::hint::spin_loop(),
+                done => return done.map(drop).map_err(|cause| error!(Device, "waiting for the device failed: {cause}")),
+            }
+        }
     }
 
     /// Makes calls to wgpu, and reports what went wrong in them. It panics at some failures of the device.

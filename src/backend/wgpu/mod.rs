@@ -33,11 +33,14 @@ struct WgpuDevice {
     info: DeviceInfo,
     context: Arc<Context>,
     host: cpu::Immediate,
+    spin_in_waits: bool,
 }
 
 pub fn open(info: DeviceInfo, setup: Setup) -> Result<Box<dyn Device>> {
+    // A software adapter needs the processor itself.
+    let spin_in_waits = !setup.sleep_in_waits && !info.software;
     let host = cpu::Immediate::for_gpu(setup.threads)?;
-    Ok(Box::new(WgpuDevice { context: Context::of(&info)?, host, info }))
+    Ok(Box::new(WgpuDevice { context: Context::of(&info)?, host, spin_in_waits, info }))
 }
 
 impl Device for WgpuDevice {
@@ -46,7 +49,7 @@ impl Device for WgpuDevice {
     }
 
     fn search_shape(&self) -> SearchShape {
-        search::SHAPE
+        search::shape(self.info.software)
     }
 
     fn pair_scratch(&self, op: &Pairs) -> usize {
@@ -89,7 +92,7 @@ impl Device for WgpuDevice {
     }
 
     fn queue(&self, kind: QueueKind) -> Result<Box<dyn Queue>> {
-        let gpu = Gpu::new(self.context.clone(), self.host.clone());
+        let gpu = Gpu::new(self.context.clone(), self.host.clone(), self.spin_in_waits && kind == QueueKind::Blocking);
         match kind {
             QueueKind::Blocking => Ok(Box::new(gpu)),
             QueueKind::Background => Ok(Box::new(HostQueue::new(gpu)?)),

@@ -41,10 +41,11 @@ pub struct Gpu {
     pub parcels: Vec<Parcel>,
     in_flight: VecDeque<Submitted>,
     deadline: Option<Deadline>,
+    spin_in_waits: bool,
 }
 
 impl Gpu {
-    pub fn new(context: Arc<Context>, host: Immediate) -> Self {
+    pub fn new(context: Arc<Context>, host: Immediate, spin_in_waits: bool) -> Self {
         let (search, spare, parcels, in_flight) = Default::default();
         Self {
             context,
@@ -56,7 +57,7 @@ impl Gpu {
             dispatches: 0,
             parcels,
             in_flight,
-            deadline: None,
+            deadline: None, spin_in_waits,
         }
     }
 
@@ -174,10 +175,9 @@ impl Gpu {
         while self.in_flight.len() > left
             && let Some(Submitted { index, parcels }) = self.in_flight.pop_front()
         {
-            let (context, host) = (&self.context, &mut self.host);
+            let (context, host, spin) = (&self.context, &mut self.host, self.spin_in_waits);
             context.checked(|| {
-                let waited = context.device.poll(wgpu::PollType::Wait { submission_index: Some(index), timeout: None });
-                waited.map_err(|cause| error!(Device, "waiting for the device failed: {cause}"))?;
+                context.wait_for(&index, spin)?;
                 parcels.into_iter().try_for_each(|parcel| parcel.deliver(context, host))
             })?;
         }

@@ -35,7 +35,7 @@ pub fn lose_device(info: &DeviceInfo) {
 
 pub(super) fn open_queue(info: &DeviceInfo) -> Gpu {
     let threads = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
-    Gpu::new(Context::of(info).unwrap(), Immediate::for_gpu(threads).unwrap())
+    Gpu::new(Context::of(info).unwrap(), Immediate::for_gpu(threads).unwrap(), true)
 }
 
 #[test]

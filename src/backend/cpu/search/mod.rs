@@ -27,6 +27,7 @@ pub fn shape(cpu: &Cpu) -> SearchShape {
         query_align: 1,
         query_levels: cpu.kernels.query_levels(),
         scratch_bytes: SCRATCH_BYTES,
+        few_queries: 32,
     }
 }
 

@@ -25,9 +25,6 @@ use crate::core::bound::QueryFrame;
 use crate::core::error::{Result, error};
 use crate::core::stored::Stored;
 
-pub const SHAPE: SearchShape =
-    SearchShape { code_align: 4, query_align: QUERY_TILE, query_levels: i8::MAX as u32, scratch_bytes: 208 << 20 };
-
 /// Each stage of a sweep has seen this many times the rows of the one before, so it adds about `3 k` to a list.
 const SWEEP_GROWTH: usize = 4;
 /// For fewer queries, a GPU refines all that a stage adds sooner than it could pick the likeliest.
@@ -40,6 +37,17 @@ pub struct Session {
     frame: QueryFrame,
     /// Those of the last segment. They are collected at the next wait, which the next operation has to make anyway.
     pending: Option<Survivors>,
+}
+
+pub fn shape(software: bool) -> SearchShape {
+    SearchShape {
+        code_align: size_of::<u32>(),
+        query_align: QUERY_TILE,
+        query_levels: i8::MAX as u32,
+        scratch_bytes: 208 << 20,
+        // A software adapter is bound by its arithmetic at any size.
+        few_queries: if software { 0 } else { 32 },
+    }
 }
 
 pub fn run(gpu: &mut Gpu, op: &SearchOp) -> Result<()> {
@@ -104,7 +112,7 @@ impl Session {
     fn rescore(&mut self, gpu: &mut Gpu, op: &Rescore) -> Result<()> {
         let lists = self.lists();
         if can_refine(self.batch.format) {
-            if gpu.context.software || lists.count >= LEAST_PICKING {
+            if lists.count >= LEAST_PICKING {
                 lists.pick(gpu)?;
                 if op.settle {
                     lists.refine(gpu, &op.segment)?;
