@@ -36,7 +36,9 @@ def parse() -> tuple[argparse.Namespace, list[Workload]]:
     parser.add_argument(
         "--shape", type=shape, action="append", default=[], metavar="NQ,N,DIM,K,METRIC", help="a search; repeatable"
     )
-    parser.add_argument("--backend", choices=library.BACKENDS, help="for --shape (default cuda if present); wgpu also runs S, E and G workloads")
+    parser.add_argument(
+        "--backend", choices=library.BACKENDS, help="for --shape (default cuda if present), or wgpu for S, E and G too"
+    )
     parser.add_argument("--profile", action="store_true", help="end with the kernels' times in each CUDA workload")
     options = parser.parse_intermixed_args()
     if options.backend not in (None, "wgpu") and not options.shape:
@@ -47,7 +49,7 @@ def parse() -> tuple[argparse.Namespace, list[Workload]]:
             parser.error(f"no workload's name starts with {prefix}")
     workloads = [work for work in WORKLOADS if work.name.startswith(prefixes)]
     if options.backend == "wgpu":
-        workloads = [replace(work, backend="wgpu", target=None) if work.name[0] in "SEG" else work for work in workloads]
+        workloads = [replace(w, backend="wgpu", target=None) if w.name[0] in "SEG" else w for w in workloads]
     for number, (queries, rows, dim, k, metric) in enumerate(options.shape, 1):
         backend = options.backend or ("cuda" if isinstance(open_device("cuda"), Device) else "cpu")
         workloads.append(Search(f"X{number}", backend, queries, rows, dim, k, metric))

@@ -44,7 +44,7 @@ struct List {
     start: u32,
 }
 
-// The row's merit is from `low` to `high`. If `low` is `UNKNOWN`, `high` is the screen's bound instead.
+// The row's merit is from `low` to `high`. If `low` is `UNKNOWN` or `UNKNOWABLE`, `high` is the screen's bound instead.
 struct Entry {
     row: u32,
     high: f32,
@@ -59,6 +59,8 @@ const OPEN = 0u;
 const LOST = 1u;
 const LARGEST = 0x1.fffffep127f;
 const UNKNOWN = -LARGEST;
+// Refining has been tried, and f32 cannot vouch for the row. Every true low end is over this.
+const UNKNOWABLE = -0x1.fffffcp127f;
 // A merit that is less than another by this share, and this much, has a worse f32 score. Each covers a few roundings too.
 const TIE_SHARE = 0x1p-20f;
 const TIE_LEAST = 0x1p-119f;

@@ -9,7 +9,7 @@
 // and 16 more operations. A normalised row is then within `2 share` of the true one, and the query within its `slack`.
 // Pearson's mean errs by `share * peak`, which moves the centred row by `sqrt(dim)` times that, and the normalised one
 // by twice as much over the norm. Values are under `HUGE`, so nothing overflows, and a total that divides is over
-// `TINY`, so what underflows is lost in the margins. A row that fails either test is left unknown.
+// `TINY`, so what underflows is lost in the margins. A row that fails either test is unknowable.
 
 var<storage, read> rows: array<u32>;
 var<storage, read> queries: array<f32>;
@@ -85,7 +85,7 @@ fn measure(row: u32, squares: bool, shift: f32) -> vec2f {
 }
 
 fn bounds_of(list: u32, row: u32) -> Entry {
-    let unknown = Entry(row, LARGEST, UNKNOWN);
+    let unknown = Entry(row, LARGEST, UNKNOWABLE);
     let share = f32(p.dim / (4u * lanes) + lanes + 16u) * ROUNDING;
     var shift = 0.0;
     var factor = 1.0;
@@ -182,8 +182,8 @@ fn refine(
             return;
         }
         let entry = bounds_of(list, entries[slot].row);
-        if lane == 0u && entry.low != UNKNOWN {
-            entries[slot].high = entry.high;
+        if lane == 0u {
+            entries[slot].high = select(entry.high, entries[slot].high, entry.low == UNKNOWABLE);
             entries[slot].low = entry.low;
         }
     }

@@ -91,7 +91,7 @@ fn pick(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
 // As `bound::floor`, with twice its margins for the roundings here.
 fn floor_for(list: u32, bar: f32) -> f32 {
     let exact = (bar - lists[list].offset) * lists[list].gain;
-    if bar > UNKNOWN && lists[list].gain > 0.0 && abs(exact) < 0x1p118f {
+    if bar > UNKNOWABLE && lists[list].gain > 0.0 && abs(exact) < 0x1p118f {
         return max(lists[list].floor, exact - (abs(exact) * 0x1p-19f + 0x1p-119f));
     }
     return lists[list].floor;
@@ -112,7 +112,7 @@ fn trim(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
         }
         return;
     }
-    var bar = lists[list].bar;
+    var bar = max(lists[list].bar, UNKNOWABLE);
     if count >= p.k {
         bar = kth_greatest(list, count, true, bar, 4u, thread);
     }
@@ -126,7 +126,7 @@ fn trim(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
         storageBarrier();
         for (var part = 0u; part < HELD; part++) {
             let entry = held[part];
-            if done + part * THREADS + thread < count && !(entry.high < select(bar, floor, entry.low == UNKNOWN)) {
+            if done + part * THREADS + thread < count && !(entry.high < select(bar, floor, entry.low <= UNKNOWABLE)) {
                 entries[first + atomicAdd(&kept, 1u)] = entry;
             }
         }

@@ -11,7 +11,7 @@ use super::kernels::can_count_bits;
 use crate::backend::search_ops::{Batch, Format, QueryState};
 use crate::core::bound::{self, QueryFrame, QueryTerms};
 use crate::core::error::Result;
-use crate::core::key::Key;
+use crate::core::key::{self, Key};
 use crate::core::metric::Metric;
 use crate::core::stored::Stored;
 
@@ -21,6 +21,8 @@ const ENTRY_BYTES: usize = 12;
 const MAX_ROOM: usize = 1 << 19;
 /// The magnitudes at which `shaders/search/refine.wgsl` vouches for its arithmetic.
 const HUGE: f64 = (1u64 << 40) as f64;
+/// Rows as small as such a query would all be within the margins of each other.
+const LEAST_PEAK: f64 = 1.0 / (1u64 << 50) as f64;
 const LEAST_NORMALISED: f64 = 1.0 / (1u64 << 60) as f64;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -63,7 +65,10 @@ impl List {
         let size = if metric == Metric::Hellinger { f64::from(peak) } else { prepared.square };
         // A few roundings of a unit vector, and that of Pearson's mean in every element.
         let slack = f64::from(f32::EPSILON) * (16.0 + prepared.shift.abs() * f64::from(dim).sqrt() * prepared.factor);
-        let safe = f64::from(peak) < HUGE && (!normalises || (size >= LEAST_NORMALISED && slack < 0.25));
+        let in_range = peak == 0.0 || (LEAST_PEAK..HUGE).contains(&peak.into());
+        let safe = in_range && (!normalises || (size >= LEAST_NORMALISED && slack < 0.25));
+        // With no threshold and no way to find one, every row would be listed.
+        let hopeless = metric.is_product() && !safe && state.threshold == key::EMPTY;
         Self {
             terms,
             bar: bound::floor(metric, &QueryFrame::of_tolerance(0.0, 0.0), state.threshold).max(f32::MIN),
@@ -80,7 +85,7 @@ impl List {
             cut: f32::MIN,
             query: query as u32,
             mode: match state.mode {
-                QueryState::SCREENING if format.stored == Stored::Bits && !can_count_bits(format) => Self::LOST,
+                QueryState::SCREENING if hopeless || (format.stored == Stored::Bits && !can_count_bits(format)) => Self::LOST,
                 QueryState::SCREENING => Self::OPEN,
                 _ => Self::IDLE,
             },

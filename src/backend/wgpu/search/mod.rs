@@ -35,6 +35,8 @@ pub struct Session {
     batch: Batch,
     host: HostBatch,
     frame: QueryFrame,
+    /// Whether any list is open, so that the device has work to do.
+    screening: bool,
     /// Those of the last segment. They are collected at the next wait, which the next operation has to make anyway.
     pending: Option<Survivors>,
 }
@@ -54,16 +56,15 @@ pub fn run(gpu: &mut Gpu, op: &SearchOp) -> Result<()> {
     let mut session = match op {
         SearchOp::Quantise(op) => return pieces::quantise(gpu, op),
         SearchOp::Prepare(Prepare { batch, frame, fresh: true, .. }) => {
-            Session { batch: *batch, host: HostBatch::fetch(gpu, batch)?, frame: *frame, pending: None }
+            Session { batch: *batch, host: HostBatch::fetch(gpu, batch)?, frame: *frame, screening: false, pending: None }
         }
         _ => gpu.search.take().ok_or_else(|| error!(Internal, "a search has no prepared queries"))?,
     };
     match op {
         SearchOp::Quantise(_) => unreachable!("it needs no session"),
         SearchOp::Prepare(op) => session.prepare(gpu, op)?,
-        SearchOp::Screen(op) if op.batch.format.stored == Stored::Bits => session.sift(gpu, op, op.batch.codes)?,
-        SearchOp::Screen(op) => session.stage(gpu, op)?.screen(gpu, op)?,
-        SearchOp::Sift(op) => session.sift(gpu, &op.screen, op.scores)?,
+        SearchOp::Screen(op) => session.screen(gpu, op, (op.batch.format.stored == Stored::Bits).then_some(op.batch.codes))?,
+        SearchOp::Sift(op) => session.screen(gpu, &op.screen, Some(op.scores))?,
         SearchOp::Rescore(op) => session.rescore(gpu, op)?,
         SearchOp::Scan(op) => session.scan(gpu, op)?,
         SearchOp::Select(op) => return session.collect(gpu).and_then(|()| session.host.select(gpu, op)),
@@ -86,15 +87,17 @@ impl Session {
         if !centre.is_empty() {
             gpu.write(&self.host.interleaved_codes(kernels::block_width(op.batch.count as usize))?, op.batch.codes)?;
         }
-        Lists::open(gpu, &self.batch, &alloc::collect((0..op.batch.count as usize).map(|query| self.host.list(query)))?)
-            .map(drop)
+        let lists = alloc::collect((0..op.batch.count as usize).map(|query| self.host.list(query)))?;
+        self.screening = lists.iter().any(|list| list.mode == List::OPEN);
+        Lists::open(gpu, &self.batch, &lists).map(drop)
     }
 
     fn lists(&self) -> Lists {
         Lists::of(&self.batch, self.batch.count as usize)
     }
 
-    fn stage(&mut self, gpu: &mut Gpu, op: &Screen) -> Result<Lists> {
+    /// With `sifted`, by the scores or the packed queries there, and otherwise by codes.
+    fn screen(&mut self, gpu: &mut Gpu, op: &Screen, sifted: Option<Ptr>) -> Result<()> {
         if self.pending.is_some() {
             // A block of rows has been settled, and the next starts with empty lists.
             self.prepare(
@@ -102,16 +105,16 @@ impl Session {
                 &Prepare { batch: op.batch, centre: op.segment.centre, frame: self.frame, fresh: false },
             )?;
         }
-        Ok(self.lists())
-    }
-
-    fn sift(&mut self, gpu: &mut Gpu, op: &Screen, source: Ptr) -> Result<()> {
-        self.stage(gpu, op)?.sift(gpu, op, source, self.frame)
+        match sifted {
+            _ if !self.screening => Ok(()),
+            Some(source) => self.lists().sift(gpu, op, source, self.frame),
+            None => self.lists().screen(gpu, op),
+        }
     }
 
     fn rescore(&mut self, gpu: &mut Gpu, op: &Rescore) -> Result<()> {
         let lists = self.lists();
-        if can_refine(self.batch.format) {
+        if self.screening && can_refine(self.batch.format) {
             if lists.count >= LEAST_PICKING {
                 lists.pick(gpu)?;
                 if op.settle {

@@ -75,7 +75,7 @@ fn entries(gpu: &mut Gpu, format: Format, values: &[f32]) -> Vec<Entry> {
     blocks.into_iter().for_each(|block| gpu.context.free(block));
     entries.sort_unstable_by_key(|entry| entry.row);
     assert!(entries.iter().map(|entry| entry.row).eq(0..ROWS as u32));
-    entries.retain(|entry| entry.low > f32::MIN);
+    entries.retain(|entry| entry.high < f32::MAX);
     entries
 }
 
