@@ -98,7 +98,9 @@ impl Context {
             let timeout = (spin && start.elapsed() < LONGEST_SPIN).then_some(Duration::ZERO);
             match self.device.poll(wgpu::PollType::Wait { submission_index: Some(submission.clone()), timeout }) {
                 Err(wgpu::PollError::Timeout) => std::hint::spin_loop(),
-                done => return done.map(drop).map_err(|cause| error!(Device, "waiting for the device failed: {cause}")),
+                done => {
+                    return done.map(drop).map_err(|cause| error!(Device, "waiting for the device failed: {cause}"));
+                }
             }
         }
     }

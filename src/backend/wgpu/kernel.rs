@@ -132,6 +132,11 @@ impl Context {
         let descriptor = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
         // SAFETY: the kernels are the library's own: their loops end, and they stay within what `Queue::run` is promised.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
+        // wgpu's own report does not say what is wrong with the source.
+        self.checked(|| Ok(())).map_err(|error| {
+            let messages = pollster::block_on(module.get_compilation_info()).messages;
+            messages.into_iter().fold(error, |error, found| error.at(found.message))
+        })?;
         let entry = |(binding, &writable): (u32, &bool)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,

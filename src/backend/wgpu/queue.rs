@@ -57,7 +57,8 @@ impl Gpu {
             dispatches: 0,
             parcels,
             in_flight,
-            deadline: None, spin_in_waits,
+            deadline: None,
+            spin_in_waits,
         }
     }
 

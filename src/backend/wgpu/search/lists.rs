@@ -85,7 +85,9 @@ impl List {
             cut: f32::MIN,
             query: query as u32,
             mode: match state.mode {
-                QueryState::SCREENING if hopeless || (format.stored == Stored::Bits && !can_count_bits(format)) => Self::LOST,
+                QueryState::SCREENING if hopeless || (format.stored == Stored::Bits && !can_count_bits(format)) => {
+                    Self::LOST
+                }
                 QueryState::SCREENING => Self::OPEN,
                 _ => Self::IDLE,
             },

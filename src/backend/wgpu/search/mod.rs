@@ -55,15 +55,21 @@ pub fn shape(software: bool) -> SearchShape {
 pub fn run(gpu: &mut Gpu, op: &SearchOp) -> Result<()> {
     let mut session = match op {
         SearchOp::Quantise(op) => return pieces::quantise(gpu, op),
-        SearchOp::Prepare(Prepare { batch, frame, fresh: true, .. }) => {
-            Session { batch: *batch, host: HostBatch::fetch(gpu, batch)?, frame: *frame, screening: false, pending: None }
-        }
+        SearchOp::Prepare(Prepare { batch, frame, fresh: true, .. }) => Session {
+            batch: *batch,
+            host: HostBatch::fetch(gpu, batch)?,
+            frame: *frame,
+            screening: false,
+            pending: None,
+        },
         _ => gpu.search.take().ok_or_else(|| error!(Internal, "a search has no prepared queries"))?,
     };
     match op {
         SearchOp::Quantise(_) => unreachable!("it needs no session"),
         SearchOp::Prepare(op) => session.prepare(gpu, op)?,
-        SearchOp::Screen(op) => session.screen(gpu, op, (op.batch.format.stored == Stored::Bits).then_some(op.batch.codes))?,
+        SearchOp::Screen(op) => {
+            session.screen(gpu, op, (op.batch.format.stored == Stored::Bits).then_some(op.batch.codes))?
+        }
         SearchOp::Sift(op) => session.screen(gpu, &op.screen, Some(op.scores))?,
         SearchOp::Rescore(op) => session.rescore(gpu, op)?,
         SearchOp::Scan(op) => session.scan(gpu, op)?,
