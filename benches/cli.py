@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
-from . import energy, library, search, transfer
+from . import energy, library, pairs, search, transfer
 from .devices import DISTRIBUTIONS, Cuda, Device, Host
 from .library import CallError, UnavailableError
 from .timing import HEADING, LEGEND, MismatchError, Result
-from .workloads import WORKLOADS, Energy, Overlap, Search, Update, Upload, Workload
+from .workloads import WORKLOADS, Energy, Overlap, Pairs, Search, Update, Upload, Workload
 
 
 def shape(text: str) -> tuple[int, int, int, int, str]:
@@ -69,6 +69,8 @@ def measure(work: Workload, device: Device, distribution: str, with_peers: bool)
     match work:
         case Search():
             return search.run(work, device, distribution, with_peers)
+        case Pairs():
+            return pairs.run(work, device, distribution, with_peers)
         case Energy():
             return energy.run(work, device, distribution, with_peers)
         case Update():

@@ -16,6 +16,8 @@ Tensor = Any
 
 BACKENDS = {"cpu": 1, "cuda": 2, "wgpu": 4}
 METRICS = {"cosine": 0, "dot": 1, "l2": 3, "sql2": 4}
+PAIR_METRICS = {**METRICS, "l1": 5}
+PRECISIONS = {"full": 0, "half": 1}
 MAP_KINDS = {"diagonal": 1, "dense": 3}
 DTYPES = {"float32": 0, "float64": 1, "int32": 2, "int64": 3}
 LOCATION_HOST, LOCATION_BUFFER, LOCATION_CUDA = 0, 1, 2
@@ -67,6 +69,10 @@ class Launch(c.Structure):
 
 class IndexInfo(c.Structure):
     _fields_ = fields((c.c_uint64, "dim count memory_bytes"), (c.c_uint32, "metric screen storage reserved"))
+
+
+class SimilarityOptions(c.Structure):
+    _fields_ = fields((c.c_double, "exponent"), (c.c_uint32, "precision reserved"))
 
 
 class Maps(c.Structure):
@@ -181,6 +187,13 @@ class Accelerator(Handle):
         info, unit = self.info, "threads" if self.backend == "cpu" else "multiprocessors"
         units = f"{info.compute_units} {unit}, " if info.compute_units else ""
         return f"{self.backend}: {info.name.decode()}, {units}{info.kernels.decode()} kernels"
+
+    def bind_similarity(
+        self, queries: Tensor, rows: Tensor, metric: str, precision: str, scores: Tensor
+    ) -> Callable[[], None]:
+        options = initialised(SimilarityOptions, "similarity_options", precision=PRECISIONS[precision])
+        number = c.c_uint32(PAIR_METRICS[metric])
+        return bind("similarity", self, array(queries), array(rows), number, c.pointer(options), array(scores), None)
 
 
 class Stream(Handle):

@@ -21,6 +21,20 @@ class Search:
 
 
 @dataclass(frozen=True)
+class Pairs:
+    name: str
+    backend: str
+    queries: int
+    rows: int
+    dim: int
+    metric: str
+    target: float | None = None
+
+    def __str__(self) -> str:
+        return f"{short(self.queries)} x {short(self.rows)} x {self.dim}, all {self.metric}"
+
+
+@dataclass(frozen=True)
 class Energy:
     name: str
     backend: str
@@ -81,7 +95,7 @@ def short(count: int) -> str:
     return f"{count // 10**6}M" if count % 10**6 == 0 else f"{count // 1000}k" if count % 1000 == 0 else str(count)
 
 
-Workload = Search | Energy | Update | Upload | Overlap
+Workload = Search | Pairs | Energy | Update | Upload | Overlap
 
 S3 = Search("S3", "cuda", 4096, 1_000_000, 768, 10, "cosine", 17)
 E1 = Energy("E1", "cuda", 1_000_000, 64, 10_000_000, "identity", 1.6)
@@ -93,6 +107,9 @@ WORKLOADS: list[Workload] = [
     Search("S4", "cuda", 10_000, 1_000_000, 128, 100, "l2", 14),
     Search("S5", "cuda", 256, 1_000_000, 384, 1024, "cosine", 5),
     Search("L1", "cuda", 1, 4096, 128, 10, "dot", target_seconds=30e-6),
+    Pairs("M1C", "cuda", 4096, 65_536, 768, "cosine", 2.5),
+    Pairs("M1L", "cuda", 4096, 65_536, 768, "l2", 2.5),
+    Pairs("M2", "cuda", 1024, 65_536, 128, "l1", 70),
     E1,
     Energy("E2", "cuda", 1_000_000, 64, 8_000_000, "diagonal", 1.2),
     Energy("E3", "cuda", 1_000_000, 16, 2_000_000, "dense", 1.2),
@@ -109,6 +126,10 @@ WORKLOADS: list[Workload] = [
     Search("W1", "wgpu", 1, 1_000_000, 768, 10, "cosine", 1),
     Search("W2", "wgpu", 4096, 1_000_000, 768, 10, "cosine", 1),
     Energy("W3", "wgpu", 1_000_000, 64, 10_000_000, "identity", 1),
+    Pairs("M3C", "cpu", 512, 16_384, 384, "cosine"),
+    Pairs("M3L", "cpu", 512, 16_384, 384, "l2"),
+    Pairs("M4", "cpu", 256, 16_384, 128, "l1"),
+    Pairs("M5", "cpu", 1, 500_000, 128, "l1"),
     Search("C1", "cpu", 1, 500_000, 384, 10, "dot", 3),
     Search("C2", "cpu", 32, 500_000, 384, 10, "dot", 4),
     Search("C3", "cpu", 1000, 200_000, 384, 10, "dot", 2),

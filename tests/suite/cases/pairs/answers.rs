@@ -76,8 +76,9 @@ fn edges_of_tiles(target: &Target) {
     let (accelerator, mut random) = (target.open(), target.random());
     for metric in [Cosine, L2, L1] {
         for counts in [[385, 193], [129, 257], [64, 128], [5, 1_031], [1_031, 1], [16, 17], [7, 300], [300, 7]] {
-            let [queries, rows] = vectors(&mut random, Call::of(metric), 13, counts);
-            Call::of(metric).check(&accelerator, 13, [&queries, &rows], ());
+            let dim = if metric == L2 { 33 } else { 5 };
+            let [queries, rows] = vectors(&mut random, Call::of(metric), dim, counts);
+            Call::of(metric).check(&accelerator, dim, [&queries, &rows], ());
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::support::target::Target;
 use crate::support::typed::Type;
 
 cases!("pairs":
-    streams_under_a_memory_limit, streams_past_the_largest_buffer, too_little_memory, device_scores_are_in_place,
+    streams_under_a_memory_limit, streams_past_the_buffer_limit, too_little_memory, device_scores_are_in_place,
     batches_take_less_scratch, queued, queued_call_returns_first, timeout, large_scratch_is_bounded,
 );
 
@@ -48,7 +48,7 @@ fn streams_under_a_memory_limit(target: &Target) {
     assert!(stats.memory_peak <= LIMIT && stats.compute_count == 6);
 }
 
-fn streams_past_the_largest_buffer(target: &Target) {
+fn streams_past_the_buffer_limit(target: &Target) {
     let accelerator = target.open_with(|options| options.max_buffer_bytes = 1 << 20);
     check_streamed(target, &accelerator, Call::of(Dot), 2, [513, 515]);
     check_streamed(target, &accelerator, Call::of(SqL2), 300, [1, 901]);
