@@ -86,7 +86,8 @@ fn prepare(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index)
         return;
     }
     if member == 0u {
-        scratch[p.query_frames + number] = vec4(bitcast<vec3u>(vec3(frame.size, frame.mean, frame.rest)), frame.top | frame.flags);
+        let floats = bitcast<vec3u>(vec3(frame.size, frame.mean, frame.rest));
+        scratch[p.query_frames + number] = vec4(floats, frame.top | frame.flags);
     }
     for (var cell = member; cell < p.cells * p.tiled; cell += p.team) {
         scratch[p.query_cells + number * p.cells + cell] = prepared(vector, cell, frame);

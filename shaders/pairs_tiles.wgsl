@@ -61,7 +61,8 @@ fn add_value(sums: Block, q: vec4u, x: vec4u, per_peak: mat4x4f, peaks: bool) ->
     let b = terms(q.yyyy, x, per_peak[1]);
     let c = terms(q.zzzz, x, per_peak[2]);
     let d = terms(q.wwww, x, per_peak[3]);
-    return Block(old + mat4x4f(a.first, b.first, c.first, d.first), sums.second + mat4x4f(a.second, b.second, c.second, d.second));
+    let first = old + mat4x4f(a.first, b.first, c.first, d.first);
+    return Block(first, sums.second + mat4x4f(a.second, b.second, c.second, d.second));
 }
 
 // Adds the terms of one staged cell, whose first query quad is at `q` and first row quad at `x`.

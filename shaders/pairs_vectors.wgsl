@@ -3,12 +3,6 @@
 var<storage, read> queries: array<vec4u>;
 var<storage, read> rows: array<vec4u>;
 
-// `Stored` in src/core/stored.rs.
-const F32 = 0u;
-const F16 = 1u;
-const BF16 = 2u;
-const I8 = 3u;
-
 struct Vector {
     is_row: bool,
     at: u32,
@@ -16,7 +10,7 @@ struct Vector {
 }
 
 fn bytes_of(stored: u32) -> u32 {
-    return select(p.dim * select(select(1u, 2u, stored <= BF16), 4u, stored == F32), (p.dim + 7u) / 8u, BITS != 0u);
+    return select(p.dim * (4u >> packing(stored)), (p.dim + 7u) / 8u, BITS != 0u);
 }
 
 fn query_vector(number: u32) -> Vector {
@@ -66,19 +60,13 @@ fn cell_of(vector: Vector, cell: u32) -> vec4u {
     let kept = vec4u(clamp(vec4(i32(wanted)) - vec4(0, 4, 8, 12), vec4(0), vec4(4)));
     return bytes_at(vector, 16u * cell, wanted) & ~((vec4(~0u) << (4u * kept)) << (4u * kept));
 #else
-    let size = select(select(1u, 2u, vector.stored <= BF16), 4u, vector.stored == F32);
+    let stored = vector.stored;
+    let size = 4u >> packing(stored);
     var bits = bytes_at(vector, 4u * size * cell, size * min(4u, p.dim - 4u * cell));
-    if size == 2u {
-        bits = (bits.xxyy << vec4(16u, 0u, 16u, 0u)) & vec4(0xffff0000u);
-        if vector.stored == F16 {
-            let magnitude = (bits & vec4(MAGNITUDE)) >> vec4(3u);
-            let subnormal = bitcast<vec4u>(vec4f(magnitude) * 0x1p-37f);
-            let finite = select(magnitude + vec4(112u << 23u), subnormal, magnitude < vec4(1u << 23u));
-            bits = (bits & vec4(~MAGNITUDE)) | select(finite, vec4(NAN), magnitude >= vec4(31u << 23u));
-        }
-    } else if size == 1u {
-        let high = vec4(bits.x) << vec4(24u, 16u, 8u, 0u);
-        bits = bitcast<vec4u>(vec4f(select(vec4i(high >> vec4(24u)), bitcast<vec4i>(high) >> vec4(24u), vector.stored == I8)));
+    if stored != STORED_F32 {
+        let later = select(bits.x, bits.y, size == 2u);
+        let low = vec2(widen(stored, bits.x, 0u), widen(stored, bits.x, 1u));
+        bits = vec4(low, widen(stored, later, 2u), widen(stored, later, 3u));
     }
     return select(vec4(0u), bits, exists(cell));
 #endif

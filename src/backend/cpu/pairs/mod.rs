@@ -1,6 +1,8 @@
 //! All pairs, in up to three passes over a tile, each for what the one before could not be sure of: a matrix product,
 //! a sum of terms in f32, and the canonical score in f64.
 
+mod across;
+mod along;
 mod bits;
 mod direct;
 mod elementary;
@@ -115,7 +117,7 @@ unsafe fn score_rows(
                 products::score(&mut tile, plan.queries.prepared(part), operand, spaces)
             });
             if unsure * CAREFUL_COST > pairs {
-                direct::score(&mut tile);
+                direct::score(&mut tile, plan.columns.get_mut(own.clone()));
             }
             if unsure > 0 {
                 tile.settle();

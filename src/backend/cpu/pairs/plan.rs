@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::direct::STRIP_ROWS;
-use super::products;
+use super::along::STRIP_ROWS;
 use super::tile::are_plain;
+use super::{across, products};
 use crate::backend::Ptr;
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::kernels::CACHE_LINE;
@@ -16,14 +16,16 @@ use crate::core::stored::Stored;
 
 /// `gemm` packs a tile's rows, and this many queries repay that.
 pub const TILE_QUERIES: usize = 384;
-/// A multiple of the height of each of `gemm`'s kernels.
-const PRODUCT_ROWS: usize = 192;
-/// The rows that are scored term by term stay in the first-level cache.
+/// A multiple of the height of each of `gemm`'s kernels, and of a transposed strip.
+const TILE_ROWS: usize = 192;
+/// Rows that are read as they lie stay in the first-level cache.
 const DIRECT_BYTES: usize = 24 << 10;
 /// With fewer vectors on a side, preparing the other side costs more than a product saves.
-const LEAST_MULTIPLIED: usize = 16;
-/// In fewer dimensions, many distances would cancel.
-const LEAST_EXPANDED_DIM: usize = 12;
+const LEAST_MULTIPLIED: usize = 20;
+/// This many queries repay transposing the rows.
+const LEAST_TRANSPOSED: usize = 12;
+/// In fewer dimensions, a sum of differences is as fast, and cannot cancel.
+const LEAST_EXPANDED_DIM: usize = 32;
 
 /// An array in the scratch, in rows of `width`.
 #[derive(Clone, Copy)]
@@ -110,7 +112,8 @@ pub struct Plan {
     pub centre: Space<f32>,
     /// A tile's rows for each worker.
     pub rows: Side,
-    /// These two have one row for each worker.
+    /// These three have one row for each worker.
+    pub columns: Space<f32>,
     pub sums: Space<f32>,
     pub totals: Space<f64>,
     pub scratch_bytes: usize,
@@ -122,9 +125,11 @@ impl Plan {
         let bits = op.rows.stored == Stored::Bits;
         let expands = op.metric.is_product() && (dim >= LEAST_EXPANDED_DIM || !op.metric.is_distance());
         let multiplies = expands && queries.min(rows) >= LEAST_MULTIPLIED;
+        let transposes =
+            op.metric.is_distance() && !bits && dim <= across::MAX_DIM && queries.min(rows) >= LEAST_TRANSPOSED;
         let row_bytes = if bits { dim.div_ceil(8) } else { dim * size_of::<f32>() };
-        let direct_rows = (DIRECT_BYTES / row_bytes).clamp(1, PRODUCT_ROWS).next_multiple_of(STRIP_ROWS);
-        let tile_rows = rows.min(if multiplies { PRODUCT_ROWS } else { direct_rows });
+        let direct_rows = (DIRECT_BYTES / row_bytes).clamp(1, TILE_ROWS).next_multiple_of(STRIP_ROWS);
+        let tile_rows = rows.min(if multiplies || transposes { TILE_ROWS } else { direct_rows });
         let workers = cpu.workers(((queries + 3) * rows).saturating_mul(row_bytes / 4 + 16));
 
         let (next, multiplied) = (&mut { op.scratch }, usize::from(multiplies));
@@ -138,6 +143,7 @@ impl Plan {
             query_squares: Space::take(next, queries, 1),
             centre: Space::take(next, 1, multiplied * dim),
             rows: Side::take(next, workers * tile_rows, plain_width(op.rows), multiplied, dim),
+            columns: Space::take(next, workers, usize::from(transposes) * dim * across::MAX_STRIP_ROWS),
             sums: Space::take(next, workers, tile_pairs),
             totals: Space::take(next, workers, if products::has_runs(op) { tile_pairs } else { 0 }),
             scratch_bytes: (next.0 - op.scratch.0) as usize,

@@ -9,9 +9,9 @@ use crate::core::error::Result;
 use crate::core::metric::Metric;
 use crate::core::stored::Stored;
 
-static PREPARE: Kernel = Kernel::new("prepare", shaders!["pairs", "pairs_vectors", "pairs_prepare"]);
+static PREPARE: Kernel = Kernel::new("prepare", shaders!["stored", "pairs", "pairs_vectors", "pairs_prepare"]);
 static TILES: Kernel = Kernel::new("tiles", shaders!["pairs", "pairs_tiles"]);
-static DIRECT: Kernel = Kernel::new("direct", shaders!["pairs", "pairs_vectors", "pairs_direct"]);
+static DIRECT: Kernel = Kernel::new("direct", shaders!["stored", "pairs", "pairs_vectors", "pairs_direct"]);
 
 const THREADS: usize = 256;
 const CELL_BYTES: usize = 16;

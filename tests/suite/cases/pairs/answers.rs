@@ -86,7 +86,7 @@ fn edges_of_tiles(target: &Target) {
 fn check_distributions(target: &Target, calls: &[Call]) {
     let (accelerator, mut random) = (target.open(), target.random());
     for (call, distribution) in calls.iter().flat_map(|&call| DISTRIBUTIONS.map(|distribution| (call, distribution))) {
-        let dim = random.pick(&[2, 16, 33]);
+        let dim = random.pick(&[2, 33, 36]);
         let values = call.metric.fitted(&random.rows(distribution, MANY + 5, dim));
         for queries in [&values[..MANY * dim], &values[4 * dim..6 * dim]] {
             call.check(&accelerator, dim, [queries, &values[5 * dim..]], distribution);

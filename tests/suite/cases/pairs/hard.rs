@@ -92,7 +92,7 @@ fn ends_of_the_range(target: &Target) {
 }
 
 fn nan_in_nan_out(target: &Target) {
-    let (accelerator, mut random, dim) = (target.open(), target.random(), 21);
+    let (accelerator, mut random, dim) = (target.open(), target.random(), 37);
     for call in ALL_METRICS.map(Call::of).into_iter().chain([Cosine, L2].map(|metric| Call::of(metric).half())) {
         let call = call.typed(random.pick(&[Type::F32, Type::F16, Type::BF16]));
         let [_, mut values] = vectors(&mut random, call, dim, [1, 7]);

@@ -37,6 +37,13 @@ pub trait Floats: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
         unsafe { Self::splat(value) }
     }
 
+    /// Fills the first `WIDTH` of `to`.
+    #[inline(always)]
+    fn store(self, to: &mut [f32]) {
+        // SAFETY: each type is `WIDTH` f32, and the slice has room for them.
+        unsafe { to[..Self::WIDTH].as_mut_ptr().cast::<Self>().write_unaligned(self) }
+    }
+
     #[inline(always)]
     fn abs(self) -> Self {
         self.and(self.constant(f32::from_bits(u32::MAX >> 1)))
