@@ -32,7 +32,8 @@ struct Products : Shape<128, 2, 2, false> {
         u32 queries[STEPS][BANDS][4], rows[2][STEPS / 2][4];
         const u32 lane = threadIdx.x % 32;
         const auto load_rows = [&](u32 n) {
-            for (u32 half = 0; half < 2; ++half) load_matrices(rows[n % 2][half], row_groups + lane * PIECE_BYTES + n * GROUP_BYTES + half * GROUP_BYTES / 2);
+            for (u32 half = 0; half < 2; ++half)
+                load_matrices(rows[n % 2][half], row_groups + lane * PIECE_BYTES + n * GROUP_BYTES + half * GROUP_BYTES / 2);
         };
         const u8 *line = query_groups + lane / 8 % 2 * GROUP_BYTES + lane / 16 * MATRIX_BYTES + lane % 8 * PIECE_BYTES;
         load_rows(0);

@@ -139,7 +139,7 @@
 #define SIMSHEAF_BACKEND_WGPU 4
 
 /**
- * The device multiplies int8 matrices on tensor cores.
+ * The device multiplies int8 and f16 matrices on tensor cores.
  */
 #define SIMSHEAF_FEATURE_TENSOR_CORES 1
 
@@ -635,7 +635,8 @@ typedef struct simsheaf_accelerator_options {
    */
   uint64_t timeout_ns;
   /**
-   * 1, the default, to use tensor cores if the device has them; 0 to leave them alone. Results are the same.
+   * 1, the default, to use tensor cores if the device has them; 0 to leave them alone. A search gives the same
+   * bits either way, and all pairs keeps its bounds.
    */
   uint32_t tensor_cores;
   /**

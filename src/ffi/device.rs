@@ -23,7 +23,7 @@ pub(super) const BACKENDS: [(u32, Backend); 3] = [
     (SIMSHEAF_BACKEND_WGPU, Backend::Wgpu),
 ];
 
-/// The device multiplies int8 matrices on tensor cores.
+/// The device multiplies int8 and f16 matrices on tensor cores.
 pub const SIMSHEAF_FEATURE_TENSOR_CORES: u64 = 1;
 /// The device works on host arrays in place, with no copy.
 pub const SIMSHEAF_FEATURE_HOST_MEMORY: u64 = 2;

@@ -64,7 +64,8 @@ pub struct simsheaf_accelerator_options {
     /// How long a blocking call may take before it returns `SIMSHEAF_ERROR_TIMEOUT`, which it does as soon as the kernel
     /// or copy then running has ended. Default `SIMSHEAF_FOREVER`.
     pub timeout_ns: u64,
-    /// 1, the default, to use tensor cores if the device has them; 0 to leave them alone. Results are the same.
+    /// 1, the default, to use tensor cores if the device has them; 0 to leave them alone. A search gives the same
+    /// bits either way, and all pairs keeps its bounds.
     pub tensor_cores: u32,
     /// A `SIMSHEAF_POWER_*`. Default HIGH.
     pub power: u32,
