@@ -49,11 +49,17 @@ def parse() -> tuple[argparse.Namespace, list[Workload]]:
             parser.error(f"no workload's name starts with {prefix}")
     workloads = [work for work in WORKLOADS if work.name.startswith(prefixes)]
     if options.backend == "wgpu":
-        workloads = [replace(w, backend="wgpu", target=None) if w.name[0] in "SEG" else w for w in workloads]
+        workloads = [on_wgpu(work) for work in workloads]
     for number, (queries, rows, dim, k, metric) in enumerate(options.shape, 1):
         backend = options.backend or ("cuda" if isinstance(open_device("cuda"), Device) else "cpu")
         workloads.append(Search(f"X{number}", backend, queries, rows, dim, k, metric))
     return options, workloads
+
+
+def on_wgpu(work: Workload) -> Workload:
+    if isinstance(work, Search | Energy) and work.name[0] in "SEG":
+        return replace(work, backend="wgpu", target=None)
+    return work
 
 
 @cache

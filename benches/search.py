@@ -79,7 +79,7 @@ def run(work: Search, device: Device, distribution: str, with_peers: bool) -> Re
 
     device.settle()
     build_seconds, index = once(lambda: Index(device.accelerator, readable, work.metric))
-    search = index.bind_search(*resident.arrays)
+    search = index.bind_search(resident.arrays[0], resident.arrays[1], resident.arrays[2])
     result = Result(work, search, median(device, search, poison)[0], build_seconds, index.memory_bytes() / rows.nbytes)
     resident.fetch()
     reference = Reference(work, device, rows, queries)
