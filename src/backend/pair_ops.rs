@@ -54,29 +54,22 @@ pub fn has_half(metric: Metric) -> bool {
     matches!(metric, Metric::Cosine | Metric::Dot | Metric::Pearson | Metric::L2 | Metric::SqL2)
 }
 
-/// A score is within `relative × |exact score| + of_norms × ‖q‖‖x‖ + absolute` of the exact one. It is an infinity
-/// only if that range reaches past the largest f32.
+/// A distance is within `relative × exact distance + absolute` of the exact one. It is an infinity only if that range
+/// reaches past the largest f32.
 #[derive(Clone, Copy, Debug)]
 pub struct Tolerance {
     pub relative: f64,
-    pub of_norms: f64,
     pub absolute: f64,
 }
 
-/// What every backend meets, and what a search may rely on when it screens by [`Pairs`].
-///
-/// Angular, Hellinger and Jensen–Shannon take differences of vectors that were normalised in f32,
-/// so they are distances with an `absolute` of 1e-5.
+/// What every backend meets for a distance, and what a search may rely on when it screens by [`Pairs`]. The
+/// similarities are within 1e-5, or in half precision 4e-3, of their largest magnitude: 1, or `‖q‖‖x‖` for dot.
 pub fn tolerance(metric: Metric, half: bool) -> Tolerance {
-    let (product, distance) = if half { (4e-3, 2e-2) } else { (1e-5, 1e-4) };
-    // A device may flush a subnormal score to zero.
-    let least = Tolerance { relative: 0.0, of_norms: 0.0, absolute: f32::MIN_POSITIVE.into() };
-    match metric {
-        Metric::Dot => Tolerance { of_norms: product, ..least },
-        Metric::Cosine | Metric::Pearson => Tolerance { absolute: product, ..least },
-        Metric::Angular | Metric::Hellinger | Metric::JensenShannon => {
-            Tolerance { relative: distance, absolute: 1e-5, ..least }
-        }
-        _ => Tolerance { relative: distance, ..least },
-    }
+    let absolute = match metric {
+        // These take differences of vectors that were normalised in f32.
+        Metric::Angular | Metric::Hellinger | Metric::JensenShannon => 1e-5,
+        // A device may flush a subnormal score to zero.
+        _ => f32::MIN_POSITIVE.into(),
+    };
+    Tolerance { relative: if half { 2e-2 } else { 1e-4 }, absolute }
 }

@@ -129,8 +129,12 @@ impl Plan {
             op.metric.is_distance() && !bits && dim <= across::MAX_DIM && queries.min(rows) >= LEAST_TRANSPOSED;
         let row_bytes = if bits { dim.div_ceil(8) } else { dim * size_of::<f32>() };
         let direct_rows = (DIRECT_BYTES / row_bytes).clamp(1, TILE_ROWS).next_multiple_of(STRIP_ROWS);
-        let tile_rows = rows.min(if multiplies || transposes { TILE_ROWS } else { direct_rows });
-        let workers = cpu.workers(((queries + 3) * rows).saturating_mul(row_bytes / 4 + 16));
+        let tall = multiplies || transposes;
+        let tile_rows = rows.min(if tall { TILE_ROWS } else { direct_rows });
+        // A worker with no tile would only take scratch. Short tiles round down, so as never to need more than tall ones.
+        let bands = if tall { rows.div_ceil(tile_rows) } else { rows / tile_rows };
+        let work = ((queries + 3) * rows).saturating_mul(row_bytes / 4 + 16);
+        let workers = cpu.workers(work).min(bands * queries.div_ceil(TILE_QUERIES));
 
         let (next, multiplied) = (&mut { op.scratch }, usize::from(multiplies));
         let plain_width = |side| if bits || are_plain(op.metric, side) { 0 } else { dim };
