@@ -2,6 +2,7 @@
 
 use super::SUBMISSION_WORDS;
 use crate::backend::Ptr;
+use crate::backend::wgpu::bytes;
 use crate::backend::wgpu::context::Context;
 use crate::backend::wgpu::kernel::Kernel;
 use crate::backend::wgpu::queue::Gpu;
@@ -24,12 +25,10 @@ pub fn dispatch(
     if !gpu.context.ends_loops {
         return gpu.dispatch_in_parts(&kernel, places, parameters, groups, part);
     }
-    // wgpu fills a new buffer with zeros.
-    let (flag, mut cut_short) = (gpu.context.allocate(size_of::<u32>())?, [0u32]);
-    let started = gpu.dispatch_in_parts(&kernel, &[places, &[flag]].concat(), parameters, groups, part);
-    let finished = started.and_then(|()| gpu.read(flag, &mut cut_short));
-    gpu.context.free(flag);
-    finished?;
+    let (flag, mut cut_short) = (gpu.spare(size_of::<u32>())?, [0u32]);
+    bytes::fill(gpu, flag, size_of::<u32>(), 0)?;
+    gpu.dispatch_in_parts(&kernel, &[places, &[flag]].concat(), parameters, groups, part)?;
+    gpu.read(flag, &mut cut_short)?;
     ensure!(
         cut_short == [0],
         Limit,

@@ -3,6 +3,7 @@
 mod actions;
 mod answers;
 mod arguments;
+mod extremes;
 mod live;
 mod outputs;
 mod random;
@@ -18,6 +19,7 @@ pub const FILES: &[&[super::Case]] = &[
     random::CASES,
     outputs::CASES,
     shared::CASES,
+    extremes::CASES,
     sorted::CASES,
     actions::CASES,
     live::CASES,

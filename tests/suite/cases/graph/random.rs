@@ -28,7 +28,9 @@ fn check_each(target: &Target, families: impl FnOnce(&mut Random) -> Vec<Family>
 }
 
 fn many(random: &mut Random, kinds: [Option<u32>; 2], dim: usize) -> Family {
-    let edges = 2_000 + random.below(700);
+    // A software adapter takes long over large dense maps, and a few such edges fill many chunks.
+    let fewer = if kinds.contains(&DENSE) { (dim * dim / 1_024).max(1) } else { 1 };
+    let edges = (2_000 + random.below(700)).div_ceil(fewer);
     Family::random(random, kinds, dim, edges)
 }
 
