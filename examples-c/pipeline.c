@@ -14,7 +14,7 @@
 #include "common/fail.h"
 #include "simsheaf.h"
 
-enum { ROWS = 20000, DIM = 128, BATCHES = 16, QUERIES = 256, K = 10, SLOTS = 2 };
+enum { ROWS = 5000, DIM = 64, BATCHES = 16, QUERIES = 256, K = 10, SLOTS = 2 };
 
 static const size_t QUERY_BYTES = sizeof(float) * QUERIES * DIM;
 static const size_t ID_BYTES = sizeof(int64_t) * QUERIES * K;

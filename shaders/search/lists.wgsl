@@ -57,11 +57,12 @@ var<storage, read_write> entries: array<Entry>;
 
 const OPEN = 0u;
 const LOST = 1u;
+const CROWDED = 2u;
 const LARGEST = 0x1.fffffep127f;
 const UNKNOWN = -LARGEST;
 // Refining has been tried, and f32 cannot vouch for the row. Every true low end is over this.
 const UNKNOWABLE = -0x1.fffffcp127f;
-// A merit that is less than another by this share, and this much, has a worse f32 score. Each covers a few roundings too.
+// A merit that is less than another by this share, and this much, has a worse f32 score. They cover a few roundings.
 const TIE_SHARE = 0x1p-20f;
 const TIE_LEAST = 0x1p-119f;
 

@@ -98,7 +98,7 @@ fn floor_for(list: u32, bar: f32) -> f32 {
 }
 
 // Raises the bar to the k-th greatest low end, and the floor to match, and drops the entries that cannot reach them.
-// If `end` is 1 the segment is done, and the list takes a range of `survivors`.
+// If `end` is 1 the segment is done, and the list takes a range of `survivors` unless it has more than `start`.
 @compute @workgroup_size(THREADS)
 fn trim(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
     let list = p.first_group + id.x;
@@ -138,7 +138,9 @@ fn trim(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
         lists[list].floor = floor;
         lists[list].cut = UNKNOWN;
         atomicStore(&lists[list].count, left);
-        if p.end == 1u {
+        if p.end == 1u && left > p.start {
+            lists[list].mode = CROWDED;
+        } else if p.end == 1u {
             lists[list].start = atomicAdd(&survivors, left);
         }
     }

@@ -130,7 +130,7 @@ impl Context {
             ..wgpu::ShaderRuntimeChecks::checked()
         };
         let descriptor = wgpu::ShaderModuleDescriptor { label, source: wgpu::ShaderSource::Wgsl(source.into()) };
-        // SAFETY: the kernels are the library's own: their loops end, and they stay within what `Queue::run` is promised.
+        // SAFETY: the library's own kernels have loops that end, and stay within what `Queue::run` is promised.
         let module = unsafe { device.create_shader_module_trusted(descriptor, checks) };
         // wgpu's own report does not say what is wrong with the source.
         self.checked(|| Ok(())).map_err(|error| {

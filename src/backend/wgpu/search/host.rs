@@ -102,6 +102,9 @@ impl HostBatch {
 
     /// Scores every row of the segment for some valid queries.
     pub fn scan(&mut self, gpu: &mut Gpu, segment: &Segment, queries: &[usize]) -> Result<()> {
+        if queries.is_empty() {
+            return Ok(());
+        }
         // The CPU scans for the queries that are screening, so the others stand aside meanwhile.
         let valid = self.valid_queries();
         valid.iter().for_each(|&query| self.states[query].mode = QueryState::INVALID);

@@ -30,6 +30,9 @@ const FILLING_GROUPS: usize = 2048;
 const LEAST_TEAM_DIM: u32 = 64;
 /// Up to this many lists, each is trimmed by a full workgroup.
 const FEW_LISTS: usize = 256;
+/// When this many queries share the copying of a segment, the host scans about as many rows in the time that one takes
+/// to be gathered and scored alone.
+const SCAN_GAIN: u32 = 8;
 /// The loop iterations that a thread is given, which is well under what Mesa's software adapter allows.
 const ITERATIONS: usize = 8192;
 /// The most products of codes, and the most values read, in one submission: a fraction of a second on a small GPU.
@@ -188,9 +191,11 @@ impl Lists {
         self.start(gpu, &kernel, &[segment.rows, self.batch.queries], params, [shares * self.count, part])
     }
 
-    /// With `settle`, also gives each list its place among the survivors.
-    pub fn trim(&self, gpu: &mut Gpu, settle: bool) -> Result<()> {
-        let params = Params { end: settle.into(), ..self.params(None, 1) };
+    /// If a segment is `settled`, also gives each list its place among the survivors.
+    pub fn trim(&self, gpu: &mut Gpu, settled: Option<&Segment>) -> Result<()> {
+        let crowd = |segment: &Segment| (segment.count / SCAN_GAIN).max(4 * self.batch.k + TILE_ROWS as u32);
+        let start = settled.filter(|_| self.count >= SCAN_GAIN as usize).map_or(u32::MAX, crowd);
+        let params = Params { start, end: settled.is_some().into(), ..self.params(None, 1) };
         self.start(gpu, &rank_kernel("trim", self.count), &[self.batch.overflowed], params, [self.count, usize::MAX])
     }
 

@@ -55,7 +55,9 @@ impl List {
     pub const OPEN: u32 = 0;
     /// It had no room for some entries, or the device cannot screen for it at all.
     pub const LOST: u32 = 1;
-    const IDLE: u32 = 2;
+    /// It has so many survivors that a scan on the host costs less than gathering them.
+    pub const CROWDED: u32 = 2;
+    const IDLE: u32 = 3;
 
     pub fn new(format: Format, query: usize, peak: f32, state: &QueryState, terms: QueryTerms) -> Self {
         let Format { metric, dim, .. } = format;

@@ -2,7 +2,7 @@
 //!
 //! The host rounds rows and queries to codes, and keeps each query's exact keys, all with the CPU backend's code. The
 //! device narrows a segment to the few rows that may win, with no wait between its stages: it screens, bounds the
-//! survivors' merits from both sides in f32, and takes its thresholds from the low ends. The host then scores those few.
+//! survivors' merits from both sides in f32, and takes its thresholds from the low ends. The host then scores those.
 
 mod host;
 mod kernels;
@@ -125,12 +125,12 @@ impl Session {
                 lists.pick(gpu)?;
                 if op.settle {
                     lists.refine(gpu, &op.segment)?;
-                    lists.trim(gpu, false)?;
+                    lists.trim(gpu, None)?;
                 }
             }
             lists.refine(gpu, &op.segment)?;
         }
-        lists.trim(gpu, op.settle)?;
+        lists.trim(gpu, op.settle.then_some(&op.segment))?;
         if op.settle {
             self.pending = Some(Survivors::request(gpu, lists, op.segment)?);
         }
@@ -167,7 +167,7 @@ impl Session {
         for lists in swept.chunks(at_once.max(1)) {
             left.extend(self.sweep(gpu, segment, lists, room / 2)?);
         }
-        if left.is_empty() { Ok(()) } else { self.host.scan(gpu, segment, &left) }
+        self.host.scan(gpu, segment, &left)
     }
 
     /// Gives the queries that lost entries. The stages take evenly spread rows, at most `first_rows` at first.
@@ -176,7 +176,7 @@ impl Session {
         let stages = (0..).take_while(|&stage| rows > first_rows * SWEEP_GROWTH.pow(stage)).count() as u32;
         for stage in (0..=stages).rev() {
             lists.sweep(gpu, segment, SWEEP_GROWTH.pow(stage), stage == stages)?;
-            lists.trim(gpu, stage == 0)?;
+            lists.trim(gpu, (stage == 0).then_some(segment))?;
         }
         Survivors::request(gpu, lists, *segment)?.collect(gpu, &mut self.host)
     }

@@ -55,7 +55,9 @@ impl Survivors {
     /// Offers every survivor to its query, and gives the queries whose lists lost entries.
     pub fn collect(mut self, gpu: &mut Gpu, host: &mut HostBatch) -> Result<Vec<usize>> {
         gpu.wait()?;
-        let lost = self.arrived.iter().filter(|list| list.mode == List::LOST).map(|list| list.query as usize).collect();
+        let [lost, crowded] = [List::LOST, List::CROWDED].map(|mode| -> Vec<_> {
+            self.arrived.iter().filter(|list| list.mode == mode).map(|list| list.query as usize).collect()
+        });
         self.arrived.retain(|list| list.mode == List::OPEN && list.count > 0);
         self.arrived.sort_unstable_by_key(|list| list.start);
         let (total, words) = (self.arrived.iter().map(|list| list.count as usize).sum::<usize>(), self.record_words());
@@ -77,6 +79,6 @@ impl Survivors {
             gpu.check_deadline()?;
             (first, idle, tray) = (end, tray, next);
         }
-        Ok(lost)
+        host.scan(gpu, &self.segment, &crowded).map(|()| lost)
     }
 }
