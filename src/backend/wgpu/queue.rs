@@ -37,6 +37,8 @@ pub struct Gpu {
     pass: Option<wgpu::ComputePass<'static>>,
     encoder: Option<wgpu::CommandEncoder>,
     dispatches: usize,
+    /// The share that they take of what one submission may hold.
+    load: f64,
     /// Those of the batch being recorded.
     pub parcels: Vec<Parcel>,
     in_flight: VecDeque<Submitted>,
@@ -55,6 +57,7 @@ impl Gpu {
             pass: None,
             encoder: None,
             dispatches: 0,
+            load: 0.0,
             parcels,
             in_flight,
             deadline: None,
@@ -87,7 +90,7 @@ impl Gpu {
     }
 
     /// The same for heavy workgroups. A driver resets a device that spends a second or two on one submission, so
-    /// if there are more than `part` groups, each `part` is submitted by itself.
+    /// a batch is submitted once it holds as much work as `part` of these groups.
     pub fn dispatch_in_parts(
         &mut self,
         kernel: &Kernel,
@@ -115,7 +118,8 @@ impl Gpu {
             pass.dispatch_workgroups(step.min(groups - first) as u32, 1, 1);
             self.pass = Some(pass);
             self.dispatches += 1;
-            if groups > part || self.dispatches >= DISPATCHES_IN_A_BATCH {
+            self.load += step.min(groups - first) as f64 / part.max(1) as f64;
+            if self.load >= 1.0 || self.dispatches >= DISPATCHES_IN_A_BATCH {
                 self.submit()?;
                 self.check_deadline()?;
             }
@@ -154,7 +158,7 @@ impl Gpu {
 
     /// Starts what has been recorded.
     pub fn submit(&mut self) -> Result<()> {
-        (self.pass, self.dispatches) = (None, 0);
+        (self.pass, self.dispatches, self.load) = (None, 0, 0.0);
         let Some(encoder) = self.encoder.take() else { return Ok(()) };
         let (context, mut parcels) = (&self.context, std::mem::take(&mut self.parcels));
         let index = context.checked(|| {
