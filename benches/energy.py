@@ -36,7 +36,13 @@ def torch_peer(device: Cuda, problem: Problem, reference: Reference) -> Peer:
     # A function may be compiled for only a few shapes before the compiler gives up on it.
     device.torch.compiler.reset()
     function = by_nodes if problem.work.maps == "shared" else by_edges
-    compiled = device.torch.compile(function, dynamic=False, fullgraph=True)
+
+    def forward(*arguments: Tensor) -> tuple[Tensor, Tensor]:
+        # Detached here, or the compiled backward pass would be handed a gradient of zeros for them.
+        energies, total = function(*arguments)
+        return energies.detach(), total
+
+    compiled = device.torch.compile(forward, dynamic=False, fullgraph=True)
     rest = (*problem.edges.T.contiguous(), problem.weights, *problem.maps)
 
     def evaluate() -> tuple[Tensor, Tensor, Tensor]:
@@ -46,7 +52,7 @@ def torch_peer(device: Cuda, problem: Problem, reference: Reference) -> Peer:
         states = problem.states.detach().requires_grad_()
         energies, total = compiled(states, *rest)
         total.backward()
-        return energies.detach(), total.detach(), states.grad
+        return energies, total.detach(), states.grad
 
     seconds, (energies, total, gradient) = median(device, device.completed(evaluate))
     reference.check(energies, float(total), 1e-3, gradient)

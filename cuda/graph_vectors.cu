@@ -74,6 +74,7 @@ struct Invert {
     float* out;
     const float* values;
     u32 count;
+    float under;
 };
 
 struct Dot {
@@ -171,6 +172,9 @@ VECTOR_KERNEL move(const MovePass pass) {
     }
 }
 
+// A factor of 0 makes 0 even of a NaN.
+__device__ __forceinline__ float times(float factor, float value) { return factor == 0.0f ? 0.0f : factor * value; }
+
 VECTOR_KERNEL combine(const Combine op) {
     float factor = op.factor;
     if (op.numerator) {
@@ -180,13 +184,13 @@ VECTOR_KERNEL combine(const Combine op) {
     const auto load = [&](u32 at) {
         return make_float3(op.x ? op.x[at] : 0.0f, op.y[at], op.scales ? op.scales[at] : 1.0f);
     };
-    each_item(op.count, load, [&](u32 at, float3 item) { op.out[at] = fmaf(factor, item.z * item.y, item.x); });
+    each_item(op.count, load, [&](u32 at, float3 item) { op.out[at] = fmaf(factor, times(item.z, item.y), item.x); });
 }
 
 VECTOR_KERNEL invert(const Invert op) {
     const auto load = [&](u32 at) { return op.values[at]; };
     each_item(op.count, load, [&](u32 at, float value) {
-        op.out[at] = value >= 0x1p-126f && value <= 0x1p126f ? 1.0f / value : 0.0f;
+        op.out[at] = value < 0x1p-126f ? op.under : 1.0f / fminf(value, 0x1p126f);
     });
 }
 
@@ -203,7 +207,7 @@ VECTOR_KERNEL dot(const Dot op) {
     }
     double sum = 0.0;
 #pragma unroll
-    for (float2 pair : pairs) sum += pair.x * pair.y;
+    for (float2 pair : pairs) sum += times(pair.y, pair.x);
     sum = sum_over_block<THREADS>(sum);
     if (threadIdx.x == 0) op.partials[blockIdx.x] = sum;
 }

@@ -98,7 +98,9 @@ static float repair(simsheaf_graph *graph, int64_t sensor) {
     check(simsheaf_solver_report_init(&report, sizeof report), "describing the report");
     float solved[SENSORS];
     check(simsheaf_graph_solve(graph, NULL, &options, SIMSHEAF_F32(solved, SENSORS, 1), &report, NULL), "solving");
-    if (report.outcome != SIMSHEAF_SOLVE_CONVERGED) fail("the solve did not converge: residual %g", report.residual);
+    if (report.outcome != SIMSHEAF_SOLVE_CONVERGED && report.outcome != SIMSHEAF_SOLVE_ROUNDING_LIMIT) {
+        fail("the solve did not converge: residual %g", report.residual);
+    }
 
     check(simsheaf_graph_set_states(graph, SIMSHEAF_I64(&sensor, 1, 1), SIMSHEAF_F32(&solved[sensor], 1, 1), NULL),
           "storing the repair");

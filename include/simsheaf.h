@@ -214,7 +214,7 @@
 #define SIMSHEAF_SAFE_STEP -1.0
 
 /**
- * The residual is within the tolerance, or as small as f32 states can make it.
+ * The residual is within the tolerance.
  */
 #define SIMSHEAF_SOLVE_CONVERGED 0
 
@@ -224,7 +224,7 @@
 #define SIMSHEAF_SOLVE_ITERATION_LIMIT 1
 
 /**
- * It did not converge, and more iterations have stopped helping: the problem is too ill-conditioned for f32.
+ * It did not converge, and more iterations have stopped helping: f32 lacks the precision or the range for the problem.
  */
 #define SIMSHEAF_SOLVE_STALLED 2
 
@@ -232,6 +232,12 @@
  * It had not converged when the callback ended it.
  */
 #define SIMSHEAF_SOLVE_CANCELLED 3
+
+/**
+ * The residual is over the tolerance, but no more than f32's rounding can explain. That is usual when the states given
+ * were nearly the answer.
+ */
+#define SIMSHEAF_SOLVE_ROUNDING_LIMIT 4
 
 /**
  * The most members that a group has.
@@ -1254,6 +1260,7 @@ typedef struct simsheaf_solver_report {
   uint64_t iterations;
   /**
    * The norm of the result's gradient at the free nodes, over that of the states given. Both are preconditioned.
+   * It can be over 1 if the solve did not converge, as it is the energy that falls at each iteration.
    */
   double residual;
   /**
@@ -2053,7 +2060,8 @@ simsheaf_status simsheaf_graph_remove_edges(struct simsheaf_graph *graph,
 
 /**
  * Lays the graph out as if it had just been created, which frees the device of removed edges and makes evaluation as
- * fast as it can be. No index changes. It takes about as long as creating the graph, and memory for a second copy.
+ * fast as it can be. Maps that no edge names move to the host, where they stay for later edges. No index changes. It
+ * takes about as long as creating the graph, and memory for a second copy.
  */
 simsheaf_status simsheaf_graph_compact(struct simsheaf_graph *graph, const struct simsheaf_launch *launch);
 

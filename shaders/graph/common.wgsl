@@ -32,3 +32,8 @@ fn standing(bits: u32) -> u32 {
 fn precedes(a: vec2u, b: vec2u) -> bool {
     return a.x < b.x || (a.x == b.x && a.y < b.y);
 }
+
+// A factor of 0 makes 0 even of a NaN. It goes by the bits, as a compiler may assume that there are no NaNs.
+fn times(factor: f32, value: f32) -> f32 {
+    return factor * bitcast<f32>(select(bitcast<u32>(value), 0u, (bitcast<u32>(factor) << 1u) == 0u));
+}

@@ -20,7 +20,7 @@ fn dot_chunks(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index)
         var products = vec4f();
         for (var i = 0u; i < 4u; i++) {
             let item = min(first + i * THREADS, p.count - 1u);
-            products[i] = x[p.x_at + item] * y[p.y_at + item];
+            products[i] = times(y[p.y_at + item], x[p.x_at + item]);
         }
         for (var i = 0u; i < 4u; i++) {
             sum = add(sum, widen(select(0u, bitcast<u32>(products[i]), first + i * THREADS < p.count)));

@@ -9,6 +9,7 @@ struct Params {
     scales_at: u32,
     numerator_at: u32,
     denominator_at: u32,
+    // For `invert`, what a value under the range gives.
     factor: u32,
     floor_low: u32,
     floor_high: u32,
@@ -60,7 +61,7 @@ fn combine(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) th
     for (var turn = 0u; turn < ROUNDS; turn++) {
         let item = item_of(id.x, turn, thread);
         if item < p.count {
-            results[p.out_at + item] = fma(c, loaded[turn].z * loaded[turn].y, loaded[turn].x);
+            results[p.out_at + item] = fma(c, times(loaded[turn].z, loaded[turn].y), loaded[turn].x);
         }
     }
 }
@@ -70,10 +71,9 @@ fn invert(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thr
     for (var turn = 0u; turn < ROUNDS; turn++) {
         let item = item_of(id.x, turn, thread);
         if item < p.count {
-            let value = y[p.y_at + item];
-            let bits = bitcast<u32>(value);
-            let in_range = bits >= bitcast<u32>(0x1p-126f) && bits <= bitcast<u32>(0x1p126f);
-            results[p.out_at + item] = select(0.0, 1.0 / value, in_range);
+            let bits = min(bitcast<u32>(y[p.y_at + item]) & 0x7fffffffu, bitcast<u32>(0x1p126f));
+            let in_range = bits >= bitcast<u32>(0x1p-126f);
+            results[p.out_at + item] = select(bitcast<f32>(p.factor), 1.0 / bitcast<f32>(bits), in_range);
         }
     }
 }

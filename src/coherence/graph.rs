@@ -10,6 +10,7 @@ use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use super::description::Description;
 use super::layout::lay_out;
 use super::live::Ledger;
+use super::shelf::Shelf;
 use super::table::Table;
 use super::topology::{Counts, Topology};
 use super::upload::WORD;
@@ -35,6 +36,7 @@ pub struct Graph {
 pub(super) struct State {
     pub topology: Topology,
     pub table: Table,
+    pub shelf: Shelf,
     pub version: Arc<Version>,
     pub ledger: Ledger,
 }
@@ -48,8 +50,8 @@ impl Graph {
         let states = Arc::new(accelerator.allocate(given.len() * WORD).map_err(|error| error.at("states"))?);
         // SAFETY: the block has the array's size, and outlives the work.
         accelerator.run(|work| unsafe { work.copy_in(given, states.ptr()) })?;
-        let (table, version) = lay_out(&accelerator, &topology, &maps, states)?;
-        let state = State { topology, table, version: Arc::new(version), ledger: Ledger::default() };
+        let (table, shelf, version) = lay_out(&accelerator, &topology, &maps, states)?;
+        let state = State { topology, table, shelf, version: Arc::new(version), ledger: Ledger::default() };
         Ok(Arc::new(Self { state: RwLock::new(state), accelerator }))
     }
 

@@ -6,6 +6,7 @@ use super::encode::Source;
 use super::images::Images;
 use super::numbers::Numbers;
 use super::plan::{Class, Holding, Planned, plan};
+use super::shelf::Shelf;
 use super::table::Table;
 use super::topology::Topology;
 use super::upload::{Arrays, WORD, runs};
@@ -23,26 +24,41 @@ const CHUNK_WORDS: usize = 1 << 16;
 const MIN_CHUNK_ROWS: usize = 1024;
 const MIN_CHUNK: usize = 8;
 
+/// Where a map is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    Edge,
+    Table,
+    Shelf,
+}
+
 /// Lays out a whole graph but for its states. `source` has all of its maps.
 pub fn lay_out(
     accelerator: &Accelerator,
     topology: &Topology,
     source: &dyn Source,
     states: Arc<Block>,
-) -> Result<(Table, Version)> {
+) -> Result<(Table, Shelf, Version)> {
     let (planned, counts) = (plan(accelerator, topology, 0, true)?, topology.counts);
-    let mut is_private = alloc::filled(false, counts.maps)?;
+    let mut homes = alloc::filled(Home::Shelf, counts.maps)?;
     for Planned { class, members } in &planned {
-        for side in (0..2).filter(|&side| class.is_some_and(|class| class.holdings[side] == Holding::Private)) {
-            members.iter().filter_map(|&edge| topology.map(edge, side)).for_each(|map| is_private[map as usize] = true);
+        for side in 0..2 {
+            let is_private = class.is_some_and(|class| class.holdings[side] == Holding::Private);
+            let home = if is_private { Home::Edge } else { Home::Table };
+            members.iter().filter_map(|&edge| topology.map(edge, side)).for_each(|map| homes[map as usize] = home);
         }
     }
+    let homes = &homes;
+    let with =
+        |home| (0..counts.maps as u32).filter(move |&map| homes[map as usize] == home && topology.is_stored(map));
     let (mut table, mut block) = (Table::default(), Arc::new(accelerator.allocate(0)?));
-    let held = (0..counts.maps as u32).filter(|&number| !is_private[number as usize] && topology.is_stored(number));
-    table.store(accelerator, &mut block, source, held)?;
+    table.store(accelerator, &mut block, source, with(Home::Table))?;
+    let shelf =
+        Shelf::of(with(Home::Shelf), |map| (map, source.words(map), move |to: &mut [u32]| source.encode(map, to)))?;
     let groups = Builder { accelerator, topology, table: &table, source }.groups(planned)?;
     Ok((
         table,
+        shelf,
         Version { counts, states, table: block, groups, incremental: false, residual_offsets: Default::default() },
     ))
 }
@@ -50,7 +66,7 @@ pub fn lay_out(
 pub struct Builder<'a> {
     pub accelerator: &'a Accelerator,
     pub topology: &'a Topology,
-    /// It has every map that is not private.
+    /// It has every map of the edges that is not private.
     pub table: &'a Table,
     /// It has those that are.
     pub source: &'a dyn Source,

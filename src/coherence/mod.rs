@@ -20,6 +20,7 @@ mod nodes;
 mod numbers;
 mod plan;
 mod repair;
+mod shelf;
 mod sweep;
 mod table;
 mod topology;

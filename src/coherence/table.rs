@@ -1,4 +1,4 @@
-//! The table: one block with every map that is not private to an edge, each stored once.
+//! The table: one block with every map that is neither private to an edge nor on the shelf, each stored once.
 
 use std::sync::Arc;
 

@@ -43,7 +43,8 @@ pub struct Move {
     pub to_step: u32,
 }
 
-/// `out[i] = x[i] + c × (scales[i] × y[i])` for `count` f32, fused or not. `out` may be `x` or `y`.
+/// `out[i] = x[i] + c × (scales[i] × y[i])` for `count` f32, fused or not. `out` may be `x` or `y`. A scale
+/// of 0 adds nothing, whatever `y[i]` is.
 ///
 /// `c` is `factor`, or with a ratio, `factor × numerator / denominator` within 4 ulp of an f32. But then if the
 /// numerator is not over `floor`, or the denominator is not over 0, `c` is 0. So a solver that has converged stands
@@ -66,16 +67,19 @@ pub struct Combine {
     pub factor: f32,
 }
 
-/// `out[i] = 1 / values[i]` within 3 ulp, for `count` f32; but 0 unless that value is from 2^-126 to 2^126.
+/// `out[i] = 1 / min(values[i], 2^126)` within 3 ulp, for `count` f32 that are not negative; but `under` where the value
+/// is under 2^-126.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Invert {
     pub out: Ptr,
     pub values: Ptr,
     pub count: u32,
+    pub under: f32,
 }
 
-/// Sums `x[i] × y[i]` over each [`DOT_CHUNK`] of `count` f32, by a fixed tree. `x` may be `y`.
+/// Sums `x[i] × y[i]` over each [`DOT_CHUNK`] of `count` f32, by a fixed tree. `x` may be `y`. A `y[i]` of 0 adds
+/// nothing, whatever `x[i]` is.
 ///
 /// A product may be rounded to f32, overflow and underflow included, but the sums are wide.
 #[derive(Clone, Copy, Debug)]

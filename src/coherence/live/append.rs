@@ -27,7 +27,7 @@ impl State {
         &mut self,
         accelerator: &Accelerator,
         description: &Description,
-        entered: &mut [Vec<(u32, Room)>; 2],
+        entered: &mut [Vec<(u32, Room)>; 3],
     ) -> Result<()> {
         let (before, mut version) = (self.topology.counts, Version::clone(&self.version));
         let maps = self.topology.extend(accelerator, description)?;
@@ -45,7 +45,11 @@ impl State {
 
         let (mut batches, mut first) = (self.ledger.batches.clone(), (before.edges, version.groups.len()));
         if counts.edges > before.edges {
-            entered[1] = self.share_private_maps(accelerator, &mut version, before.edges)?;
+            let mut wanted = self.missing_maps(before.edges)?;
+            let shelved = wanted.iter().copied().filter(|&number| self.shelf.get(number).is_some());
+            entered[1] = self.table.store(accelerator, &mut version.table, &self.shelf, shelved)?;
+            wanted.retain(|&number| self.table.room(number).is_none());
+            entered[2] = self.share_private_maps(accelerator, &mut version, wanted)?;
             while let Some(last) =
                 batches.pop_if(|last| first.0 - last.0 <= SMALL_BATCH.max(2 * (counts.edges - first.0)))
             {
@@ -65,22 +69,27 @@ impl State {
         Ok(())
     }
 
-    /// Copies to the table each private map that the edges from `first` on name, and gives their rooms.
+    /// The maps, in order, that the edges from `first` on name and the table lacks.
+    fn missing_maps(&self, first: usize) -> Result<Vec<u32>> {
+        let named = (first as u32..self.topology.counts.edges as u32)
+            .flat_map(|edge| [0, 1].map(|side| self.topology.stored_map(edge, side)));
+        let mut numbers = alloc::gather(named.flatten().filter(|&number| self.table.room(number).is_none()))?;
+        numbers.sort_unstable();
+        numbers.dedup();
+        Ok(numbers)
+    }
+
+    /// Copies private maps to the table, and gives their rooms.
     fn share_private_maps(
         &mut self,
         accelerator: &Accelerator,
         version: &mut Version,
-        first: usize,
+        numbers: Vec<u32>,
     ) -> Result<Vec<(u32, Room)>> {
         let Self { topology, table, ledger, .. } = self;
-        let named = (first as u32..topology.counts.edges as u32)
-            .flat_map(|edge| [0, 1].map(|side| topology.stored_map(edge, side)));
-        let mut numbers = alloc::gather(named.flatten().filter(|&number| table.room(number).is_none()))?;
         if numbers.is_empty() {
             return Ok(Vec::new());
         }
-        numbers.sort_unstable();
-        numbers.dedup();
         ledger.locate(topology, &version.groups)?;
         let words = |number| {
             let (rows, shape) = topology.map_shape(number);
@@ -88,15 +97,15 @@ impl State {
         };
         let rooms =
             table.extend(accelerator, &mut version.table, numbers.into_iter().map(|number| (number, words(number))))?;
-        let mut patch = Patch::default();
+        let mut patch = Patch::new(accelerator);
         for &(number, room) in &rooms {
-            let (group, slot, side) = ledger.home(number).expect("a stored map is in the table or private");
+            let (group, slot, side) = ledger.home(number).expect("a stored map is in the table, shelved or private");
             let (group, to) = (&version.groups[group], version.table.ptr());
             let ((start, step), from) = (group.private_span(slot, side), Origin::Device(group.private[side].ptr(0)));
             patch.spans(from, to, [step, 1]).add(start, room.start as usize, words(number))?;
         }
         // SAFETY: the spans go from the maps to their new rooms, and the patch and the version outlive the work.
-        accelerator.run(|work| unsafe { patch.send(work, None).and_then(|sent| patch.apply(work, sent)) })?;
+        accelerator.run(|work| unsafe { patch.send(work, None).and_then(|sent| patch.apply(work, &sent)) })?;
         table.enter(&rooms);
         Ok(rooms)
     }

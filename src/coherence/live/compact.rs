@@ -44,7 +44,11 @@ impl<'a> StoredMaps<'a> {
         if let Some(room) = self.state.table.room(number) {
             return (&self.table[room.start as usize..], 1);
         }
-        let (group, slot, side) = self.state.ledger.home(number).expect("a stored map is in the table or private");
+        if let Some(words) = self.state.shelf.get(number) {
+            return (words, 1);
+        }
+        let (group, slot, side) =
+            self.state.ledger.home(number).expect("a stored map is in the table, shelved or private");
         let (start, step) = self.state.version.groups[group].private_span(slot, side);
         (&self.private[group][side][start..], step)
     }
@@ -69,10 +73,11 @@ impl Graph {
         let (accelerator, state) = (self.accelerator(), &mut *self.write()?);
         state.ledger.locate(&state.topology, &state.version.groups)?;
         let maps = StoredMaps::read(accelerator, state)?;
-        let (table, mut version) = lay_out(accelerator, &state.topology, &maps, state.version.states.clone())?;
+        let (table, shelf, mut version) = lay_out(accelerator, &state.topology, &maps, state.version.states.clone())?;
         version.incremental = state.version.incremental;
         let refreshed = if version.incremental { keep(accelerator, &mut version)? } else { 0 };
-        (state.table, state.version, state.ledger.refreshed) = (table, Arc::new(version), refreshed);
+        (state.table, state.shelf, state.version, state.ledger.refreshed) =
+            (table, shelf, Arc::new(version), refreshed);
         state.ledger.restart();
         Ok(())
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::patch::{Patch, Sent};
+use super::patch::{List, Patch, Sent};
 use crate::backend::Ptr;
 use crate::backend::graph_ops::{Detail, GraphOp, Mode, PIECE, Product, Report, SumPieces, WIDE_BYTES};
 use crate::coherence::graph::{Graph, State};
@@ -13,7 +13,7 @@ use crate::coherence::upload::{Arrays, WORD, make_own};
 use crate::coherence::values::{sort, unpair};
 use crate::coherence::version::{Group, PARTIALS, PIECES, SQUARES, Version};
 use crate::core::alloc;
-use crate::core::error::Result;
+use crate::core::error::{Kind, Result};
 use crate::runtime::{Accelerator, Array, Work};
 
 /// What a change touches.
@@ -25,13 +25,12 @@ pub enum Affected {
     All,
 }
 
-/// A list in the packet: its start and its length.
-type List = (usize, u32);
-
 /// One group's part in a refresh. Where a list is absent it takes the whole group.
 #[derive(Default)]
 struct Part {
     group: usize,
+    /// How many it affects.
+    edges: usize,
     keeps_squares: bool,
     tiles: Option<List>,
     slots: Option<List>,
@@ -40,24 +39,30 @@ struct Part {
 }
 
 impl Part {
+    fn whole(group: usize, stored: &Group) -> Self {
+        Self { group, edges: stored.count(), ..Self::default() }
+    }
+
     /// `slots` is sorted.
     fn list(&mut self, patch: &mut Patch, topology: &Topology, group: &Group, mut slots: Vec<u32>) -> Result<()> {
-        let mut put = |list: &mut Vec<u32>, unit: u32| {
-            list.iter_mut().for_each(|item| *item /= unit);
-            list.dedup();
-            patch.put(list).map(|start| Some((start, list.len() as u32)))
-        };
-        let edges = alloc::collect(slots.iter().map(|&slot| group.members.get(slot as usize)))?;
-        self.slots = put(&mut slots, 1)?;
-        self.chunks = put(&mut slots, group.plain.chunk)?;
-        self.pieces = put(&mut slots, PIECE as u32)?;
+        slots.dedup();
+        self.edges = slots.len();
         if let Some(images) = group.images.as_ref().filter(|_| !self.keeps_squares) {
-            let tile = |end: usize| images.tile_of(images.find(topology, edges[end / 2], end % 2));
-            let mut numbers = alloc::collect((0..2 * edges.len()).map(tile))?;
+            let edge = |end: usize| group.members.get(slots[end / 2] as usize);
+            let tile = |end: usize| images.tile_of(images.find(topology, edge(end), end % 2));
+            let mut numbers = alloc::collect((0..2 * slots.len()).map(tile))?;
             numbers.sort_unstable();
             numbers.dedup();
             let tiles = alloc::collect(numbers.iter().map(|&number| images.tiles[number as usize]))?;
-            self.tiles = Some((patch.put(&tiles)?, tiles.len() as u32));
+            self.tiles = Some(patch.put(&tiles)?);
+        }
+        if !self.keeps_squares {
+            self.slots = Some(patch.put(&slots)?);
+        }
+        for (list, unit) in [(&mut self.chunks, group.plain.chunk), (&mut self.pieces, PIECE as u32)] {
+            slots.iter_mut().for_each(|item| *item /= unit);
+            slots.dedup();
+            *list = Some(patch.put(&slots)?);
         }
         Ok(())
     }
@@ -67,17 +72,13 @@ impl Part {
         version.groups[self.group].images.as_ref().filter(|_| !self.keeps_squares).map_or(0, |images| images.bytes())
     }
 
-    fn edges(&self, version: &Version) -> usize {
-        self.slots.map_or(version.groups[self.group].count(), |(_, count)| count as usize)
-    }
-
     /// # Safety
     /// Its lists were sent, `images` has [`Self::image_bytes`], and no other call reads what the group keeps.
-    unsafe fn run(&self, work: &mut Work, version: &Version, sent: Sent, images: Ptr) -> Result<()> {
+    unsafe fn run(&self, work: &mut Work, version: &Version, sent: &Sent, images: Ptr) -> Result<()> {
         let stored = &version.groups[self.group];
         let Some(kept) = &stored.kept else { return Ok(()) };
         let (group, squares, partials) = (stored.bind(&version.table), kept.ptr(SQUARES), kept.ptr(PARTIALS));
-        let or_all = |list: Option<List>, all| list.map_or(all, |(start, count)| (sent.at(start), count));
+        let or_all = |list: Option<List>, all| list.map_or(all, |list| sent.find(list));
         let (len, mut states) = (group.chunks() as u32, version.states.ptr());
         // SAFETY: the caller's promise, and the lists are of the group's slots, chunks, pieces and tiles.
         unsafe {
@@ -99,7 +100,8 @@ impl Part {
     }
 }
 
-/// Applies a patch and refreshes the parts, and gives the number of edges in them.
+/// Applies a patch and refreshes the parts, and gives the number of edges in them. The inner error is one that came
+/// after the patch was applied.
 ///
 /// # Safety
 /// As for [`Patch::apply`], and no other call reads what the parts' groups keep.
@@ -109,7 +111,7 @@ unsafe fn run(
     (patch, input): (&mut Patch, Option<&Array>),
     parts: &[Part],
     in_place: bool,
-) -> Result<usize> {
+) -> Result<Result<usize>> {
     // SAFETY: the caller's promise, and the patch outlives the work.
     accelerator.run(|work| unsafe {
         let sent = patch.send(work, input)?;
@@ -117,10 +119,16 @@ unsafe fn run(
         if in_place {
             work.lift_deadline();
         }
-        patch.apply(work, sent)?;
-        parts.iter().try_for_each(|part| part.run(work, version, sent, images))
-    })?;
-    Ok(parts.iter().map(|part| part.edges(version)).sum())
+        patch.apply(work, &sent)?;
+        let refreshed = parts.iter().try_for_each(|part| part.run(work, version, &sent, images));
+        Ok(refreshed.map(|()| parts.iter().map(|part| part.edges).sum()))
+    })
+}
+
+/// Undoes [`keep`].
+fn forget(version: &mut Version) {
+    version.incremental = false;
+    version.groups.iter_mut().for_each(|group| group.kept = None);
 }
 
 /// Makes what an incremental graph keeps, for the groups of a version on the side that lack it. Gives their edges.
@@ -129,10 +137,10 @@ pub fn keep(accelerator: &Accelerator, version: &mut Version) -> Result<usize> {
     for (number, group) in version.groups.iter_mut().enumerate().filter(|(_, group)| group.kept.is_none()) {
         let (chunks, wide) = (group.plain.chunks(), WIDE_BYTES / WORD);
         group.kept = Some(Arrays::new(accelerator, [group.count(), wide * chunks, wide * chunks.div_ceil(PIECE)])?);
-        parts.push(Part { group: number, ..Part::default() });
+        parts.push(Part::whole(number, group));
     }
     // SAFETY: the patch is empty, and the blocks that the parts write are new.
-    unsafe { run(accelerator, version, (&mut Patch::default(), None), &parts, false) }
+    unsafe { run(accelerator, version, (&mut Patch::new(accelerator), None), &parts, false) }?
 }
 
 impl State {
@@ -150,7 +158,9 @@ impl State {
         let keeps_squares = matches!(affected, Affected::Weights(_));
         match affected {
             _ if !version.incremental => {}
-            Affected::All => parts.extend((0..version.groups.len()).map(|group| Part { group, ..Part::default() })),
+            Affected::All => {
+                parts.extend(version.groups.iter().enumerate().map(|(number, group)| Part::whole(number, group)))
+            }
             Affected::Edges(mut slots) | Affected::Weights(mut slots) => {
                 sort(accelerator, &mut slots);
                 for slots in slots.chunk_by(|a, b| unpair(*a).0 == unpair(*b).0) {
@@ -168,7 +178,12 @@ impl State {
                 .try_for_each(|kept| make_own(accelerator, &mut kept.block).map(drop))?;
         }
         // SAFETY: the caller's promise, and the version has just been given what the parts write.
-        self.ledger.refreshed = unsafe { run(accelerator, version, (&mut patch, input), &parts, true) }?;
+        let refreshed = unsafe { run(accelerator, version, (&mut patch, input), &parts, true) }?;
+        // The patch cannot be taken back, so the change stands. It is what was kept that must go.
+        self.ledger.refreshed = refreshed.or_else(|error| {
+            forget(version);
+            if error.kind == Kind::OutOfMemory { Ok(0) } else { Err(error) }
+        })?;
         Ok(())
     }
 }
@@ -183,7 +198,7 @@ impl Graph {
             ledger.at_nodes(topology, std::iter::empty())?;
             ledger.refreshed = keep(&self.accelerator, &mut version)?;
         } else {
-            version.groups.iter_mut().for_each(|group| group.kept = None);
+            forget(&mut version);
             ledger.refreshed = 0;
         }
         *current = Arc::new(version);

@@ -9,6 +9,7 @@ mod incremental;
 mod ledger;
 mod patch;
 mod set;
+mod weights;
 
 pub(super) use ledger::Ledger;
 pub(super) use patch::Spans;

@@ -1,28 +1,26 @@
-//! Changes of values: states, weights and maps. To remove an edge is to give it a weight that says so.
+//! Changes of states and of maps.
 
 use std::mem::offset_of;
 use std::sync::Arc;
 
 use super::incremental::Affected;
 use super::patch::{Origin, Patch};
-use crate::backend::graph_ops::{Descriptor, Incidence, REMOVED_WEIGHT, Shape};
-use crate::coherence::call::{Delivery, expect};
+use crate::backend::graph_ops::{Descriptor, Shape};
+use crate::coherence::call::Delivery;
 use crate::coherence::description::MapSet;
 use crate::coherence::graph::{Graph, State};
 use crate::coherence::maps::{Map, Set};
+use crate::coherence::shelf::Shelf;
 use crate::coherence::table::Room;
-use crate::coherence::topology::check_weight;
-use crate::coherence::tree::ENTRIES;
-use crate::coherence::upload::{Arrays, WORD, make_own};
-use crate::coherence::values::{floats, indices, pair, sort, unpair};
+use crate::coherence::upload::{WORD, make_own};
+use crate::coherence::values::{indices, pair, sort, unpair};
 use crate::coherence::version::DESCRIPTORS;
 use crate::core::alloc;
-use crate::core::dtype::Dtype;
 use crate::core::error::{Result, ensure};
 use crate::runtime::{Accelerator, Array, Launch, check_disjoint};
 
 /// Each distinct index in order, with the last position at which it is given.
-fn latest(accelerator: &Accelerator, indices: &[u32]) -> Result<Vec<(u32, usize)>> {
+pub fn latest(accelerator: &Accelerator, indices: &[u32]) -> Result<Vec<(u32, usize)>> {
     let mut keys =
         alloc::collect(indices.iter().enumerate().map(|(position, &index)| pair(index, !(position as u32))))?;
     sort(accelerator, &mut keys);
@@ -54,51 +52,6 @@ impl State {
         all.expect_values(Some(states), end).map(|()| Some([nodes, starts]))
     }
 
-    /// Gives distinct edges, none of them removed, their new weights.
-    fn reweigh(&mut self, accelerator: &Accelerator, changes: &[(u32, f32)]) -> Result<()> {
-        let Self { topology, version, ledger, .. } = self;
-        ledger.locate(topology, &version.groups)?;
-        alloc::grow(&mut topology.weights, topology.counts.edges, 1.0)?;
-        let mut slots = alloc::collect(changes.iter().map(|&(edge, weight)| (ledger.slot(edge), weight.to_bits())))?;
-        slots.sort_unstable();
-        let (version, mut patch) = (Arc::make_mut(version), Patch::default());
-        for slots in slots.chunk_by(|a, b| unpair(a.0).0 == unpair(b.0).0) {
-            let group = &mut version.groups[unpair(slots[0].0).0 as usize];
-            let slots = slots.iter().map(|&(slot, weight)| (unpair(slot).1 as usize, weight));
-            if group.weights.words(0) == 0 {
-                group.weights = Arrays::of(accelerator, group.count(), |_| 1f32)?;
-            }
-            let to = make_own(accelerator, &mut group.weights.block)?;
-            slots.clone().try_for_each(|(slot, weight)| patch.write(to, slot, weight))?;
-            let Some(star) = group.aids.flow.get_mut().and_then(|flow| flow.star.as_mut()) else { continue };
-            let arrays = &mut star.tree.levels[0].arrays;
-            make_own(accelerator, &mut arrays.block)?;
-            for (slot, weight) in slots {
-                for &entry in &star.entries[2 * slot..][..2] {
-                    let word = (entry as usize * size_of::<Incidence>() + offset_of!(Incidence, weight)) / WORD;
-                    patch.write(arrays.ptr(ENTRIES), word, weight)?;
-                }
-            }
-        }
-        let affected = Affected::Weights(alloc::collect(slots.iter().map(|slot| slot.0))?);
-        // SAFETY: each write is to a slot's own words, in a block that the version has just been given.
-        unsafe { self.commit(accelerator, (patch, None), affected) }?;
-        changes.iter().for_each(|&(edge, weight)| self.topology.weights[edge as usize] = weight);
-        Ok(())
-    }
-
-    fn check_present(&self, edges: &[u32]) -> Result<()> {
-        for (position, &edge) in edges.iter().enumerate() {
-            let present = !self.topology.is_removed(edge);
-            ensure!(
-                present,
-                InvalidArgument,
-                "edges[{position}] is {edge}, which has been removed; expected one that has not"
-            );
-        }
-        Ok(())
-    }
-
     /// Adds the writes of a map to its room in the table, and to its private home, whichever it has.
     fn write_map(
         &mut self,
@@ -112,13 +65,12 @@ impl State {
         map.encode(words);
         if let Some(room) = room {
             let to = make_own(accelerator, &mut version.table)?;
-            patch.spans(Origin::Packet, to, [1, 1]).add(from, room.start as usize, map.words())?;
+            patch.copy(from, map.words(), to, (room.start as usize, 1))?;
         }
         if let Some((group, slot, side)) = self.ledger.home(number) {
             let group = &mut version.groups[group];
-            let ((start, step), to) =
-                (group.private_span(slot, side), make_own(accelerator, &mut group.private[side].block)?);
-            patch.spans(Origin::Packet, to, [1, step]).add(from, start, map.words())?;
+            let to = make_own(accelerator, &mut group.private[side].block)?;
+            patch.copy(from, map.words(), to, group.private_span(slot, side))?;
         }
         Ok(())
     }
@@ -149,7 +101,7 @@ impl Graph {
     pub fn get_states(&self, nodes: Option<&Array>, states: &Array, launch: &Launch) -> Result<()> {
         check_disjoint(&[nodes], &[Some(states)])?;
         launch.change(&self.accelerator, || {
-            let (accelerator, state, mut patch) = (self.accelerator(), self.read()?, Patch::default());
+            let (accelerator, state, mut patch) = (self.accelerator(), self.read()?, Patch::new(&self.accelerator));
             let (selected, from) = (state.select(accelerator, nodes, states)?, state.version.states.ptr());
             // SAFETY: the spans are those of nodes and of the array, and the patch and the states outlive the work.
             accelerator.run(|work| unsafe {
@@ -161,7 +113,7 @@ impl Graph {
                         spans.add(all.start(node) as usize, start as usize, all.dim(node) as usize)?;
                     }
                     let sent = patch.send(work, None)?;
-                    patch.apply(work, sent)?;
+                    patch.apply(work, &sent)?;
                 } else {
                     work.copy(from, to, states.len() * WORD)?;
                 }
@@ -171,7 +123,7 @@ impl Graph {
     }
 
     pub fn set_states(&self, nodes: Option<&Array>, states: &Array) -> Result<()> {
-        let (accelerator, state, mut patch) = (self.accelerator(), &mut *self.write()?, Patch::default());
+        let (accelerator, state, mut patch) = (self.accelerator(), &mut *self.write()?, Patch::new(&self.accelerator));
         let selected = state.select(accelerator, nodes, states)?;
         let State { topology, version, ledger, .. } = state;
         let version = Arc::make_mut(version);
@@ -193,38 +145,6 @@ impl Graph {
         unsafe { state.commit(accelerator, (patch, Some(states)), affected) }
     }
 
-    /// With no `edges` it takes all of them, and passes over those that have been removed.
-    pub fn set_weights(&self, edges: Option<&Array>, weights: &Array) -> Result<()> {
-        let (accelerator, state) = (self.accelerator(), &mut *self.write()?);
-        let count = state.topology.counts.edges;
-        expect(Some(weights), &[Dtype::F32], edges.map_or(count, Array::len), "one for each edge")?;
-        let weights = floats(accelerator, Some(weights))?;
-        let edges = if let Some(edges) = edges {
-            let edges = indices(accelerator, edges, count, "edges")?;
-            state.check_present(&edges).and_then(|()| latest(accelerator, &edges))?
-        } else {
-            alloc::gather(
-                (0..count as u32).filter(|&edge| !state.topology.is_removed(edge)).map(|edge| (edge, edge as usize)),
-            )?
-        };
-        let mut changes = alloc::with_capacity(edges.len())?;
-        for (edge, position) in edges {
-            changes
-                .push((edge, check_weight(weights[position]).map_err(|error| error.at(format_args!("edge {edge}")))?));
-        }
-        state.reweigh(accelerator, &changes)
-    }
-
-    pub fn remove_edges(&self, edges: &Array) -> Result<()> {
-        let (accelerator, state) = (self.accelerator(), &mut *self.write()?);
-        let edges = indices(accelerator, edges, state.topology.counts.edges, "edges")?;
-        state.check_present(&edges)?;
-        let changes = alloc::collect(latest(accelerator, &edges)?.into_iter().map(|(edge, _)| (edge, REMOVED_WEIGHT)))?;
-        state.reweigh(accelerator, &changes)?;
-        state.ledger.removed += changes.len();
-        Ok(())
-    }
-
     pub fn set_maps(&self, numbers: &Array, maps: &MapSet) -> Result<()> {
         let (accelerator, state) = (self.accelerator(), &mut *self.write()?);
         let set = Set::check(accelerator, maps, 0).map_err(|error| error.at("maps"))?;
@@ -241,8 +161,13 @@ impl Graph {
             );
         }
         let maps = latest(accelerator, &numbers)?.into_iter().map(|(number, index)| (number, Map { set: &set, index }));
-        let maps = alloc::collect(maps)?;
-        let State { topology, table, version, ledger } = state;
+        let mut maps = alloc::collect(maps)?;
+        let State { topology, table, shelf, version, ledger } = state;
+        let is_shelved = |number| table.room(number).is_none() && shelf.get(number).is_some();
+        let shelved = Shelf::of(maps.iter().filter(|entry| is_shelved(entry.0)), |&(number, map)| {
+            (number, map.words(), move |to: &mut [u32]| map.encode(to))
+        })?;
+        maps.retain(|entry| !is_shelved(entry.0));
         ledger.locate(topology, &version.groups)?;
         // A sparse map that has outgrown its room gets at least twice as much, so that the waste stays bounded.
         let outgrown = alloc::gather(maps.iter().filter_map(|&(number, map)| {
@@ -251,7 +176,7 @@ impl Graph {
         }))?;
         let moved = table.extend(accelerator, &mut Arc::make_mut(version).table, outgrown)?;
 
-        let (mut patch, mut affected) = (Patch::default(), Vec::new());
+        let (mut patch, mut affected) = (Patch::new(accelerator), Vec::new());
         for &(number, map) in &maps {
             let new = moved.binary_search_by_key(&number, |entry| entry.0).ok().map(|found| moved[found].1);
             state.write_map(accelerator, &mut patch, (number, map), new.or(state.table.room(number)))?;
@@ -263,6 +188,7 @@ impl Graph {
         // SAFETY: each write is to a map's or a slot's own words, in a block that the version has just been given.
         unsafe { state.commit(accelerator, (patch, None), Affected::Edges(affected)) }?;
         state.table.enter(&moved);
+        state.shelf.replace(shelved);
         Ok(())
     }
 }

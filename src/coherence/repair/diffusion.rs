@@ -52,7 +52,8 @@ impl Graph {
                 "options.step_size is {size}; expected SIMSHEAF_SAFE_STEP, or 0 or more and finite"
             );
         }
-        let (problem, states) = Problem::new(self, states, options.fixed_nodes.as_ref(), result)?;
+        let (problem, states) =
+            Problem::new(self.accelerator(), &*self.read()?, states, options.fixed_nodes.as_ref(), result)?;
         let gradient = problem.vector()?;
         let size = options.step_size.map_or_else(|| problem.safe_step(&gradient), Ok)?;
         let (x, g) = (states.ptr(), gradient.ptr());

@@ -3,43 +3,49 @@
 //! Both work on one version of the graph, in memory of their own, and hold no lock or queue between their steps.
 
 mod diffusion;
+mod rounds;
 mod solver;
 
 use std::sync::Arc;
 
 pub use diffusion::Diffusion;
-pub use solver::{Ending, Solving};
+pub use rounds::{Ending, Solving};
 
 use super::call::Delivery;
 use super::flow;
-use super::graph::{Graph, State};
+use super::graph::State;
 use super::live::Spans;
 use super::sweep::Sweep;
+use super::topology::Topology;
 use super::upload::{Arrays, WORD};
 use super::values::indices;
 use super::version::Version;
 use crate::backend::Ptr;
-use crate::backend::graph_ops::{Combine, Mode, Span};
+use crate::backend::graph_ops::{Combine, Mode, REMOVED_WEIGHT, Span};
+use crate::core::alloc;
 use crate::core::error::Result;
 use crate::runtime::{Accelerator, Array, Block, Work, check_disjoint};
-
-/// The arrays of [`Problem::fixed`].
-const SPANS: usize = 0;
-const ZERO: usize = 1;
 
 /// Each unsafe method needs its vectors to be from [`Self::vector`], and them and the problem to outlive the work.
 struct Problem<'a> {
     accelerator: &'a Accelerator,
     version: Arc<Version>,
-    /// The spans of the fixed nodes' values, and a word to fill them with.
-    fixed: Arrays<2>,
+    /// The fixed nodes in order, the spans of their values, those in parts on the device, and a word to fill them with.
+    held: Vec<u32>,
     spans: Spans,
+    parts: Vec<Arrays<1>>,
+    zero: Arrays<1>,
 }
 
 impl<'a> Problem<'a> {
     /// Checks the arguments, and gives the problem and a copy of the states to start from.
-    fn new(graph: &'a Graph, states: Option<&Array>, fixed: Option<&Array>, result: &Array) -> Result<(Self, Block)> {
-        let (accelerator, State { topology, version, .. }) = (graph.accelerator(), &*graph.read()?);
+    fn new(
+        accelerator: &'a Accelerator,
+        State { topology, version, .. }: &State,
+        states: Option<&Array>,
+        fixed: Option<&Array>,
+        result: &Array,
+    ) -> Result<(Self, Block)> {
         let nodes = &topology.nodes;
         nodes.expect_states(states)?;
         nodes.expect_states(Some(result))?;
@@ -48,14 +54,12 @@ impl<'a> Problem<'a> {
         held.sort_unstable();
         held.dedup();
         let mut spans = Spans::new(0, 1);
-        held.into_iter().try_for_each(|node| spans.add(0, nodes.start(node) as usize, nodes.dim(node) as usize))?;
-        let list = spans.list();
-        let fixed = Arrays::new(accelerator, [size_of_val(list) / WORD, 1])?;
-        fixed.fill(accelerator, SPANS, |span| -> Span { list[span] })?;
-        fixed.fill(accelerator, ZERO, |_| 0f32)?;
+        held.iter().try_for_each(|&node| spans.add(0, nodes.start(node) as usize, nodes.dim(node) as usize))?;
+        let parts = spans.parts(accelerator).map(|part| Arrays::of(accelerator, part.len(), |span| part[span]));
+        let (parts, zero) = (parts.collect::<Result<_>>()?, Arrays::of(accelerator, 1, |_| 0f32)?);
         flow::prepare(accelerator, topology, version)?;
 
-        let problem = Self { accelerator, version: version.clone(), fixed, spans };
+        let problem = Self { accelerator, version: version.clone(), held, spans, parts, zero };
         let start = problem.vector()?;
         // SAFETY: the vector has the size of the states, and both outlive the work.
         accelerator.run(|work| unsafe {
@@ -65,6 +69,26 @@ impl<'a> Problem<'a> {
             }
         })?;
         Ok((problem, start))
+    }
+
+    /// A version whose total leaves out the edges between fixed nodes, if there are any. Their energy never changes, so
+    /// it says nothing of progress or of rounding, and it may be great enough to hide the rest.
+    fn without_held_edges(&self, topology: &Topology) -> Result<Option<Version>> {
+        if self.held.is_empty() {
+            return Ok(None);
+        }
+        let (mut is_fixed, mut version) = (alloc::filled(false, topology.counts.nodes)?, None);
+        self.held.iter().for_each(|&node| is_fixed[node as usize] = true);
+        let is_held = |edge| (0..2).all(|side| is_fixed[topology.node(edge, side) as usize]);
+        for (number, group) in self.version.groups.iter().enumerate() {
+            let edge = |slot| group.members.get(slot);
+            if (0..group.count()).map(edge).any(is_held) {
+                let weight = |slot| if is_held(edge(slot)) { REMOVED_WEIGHT } else { topology.weight(edge(slot)) };
+                version.get_or_insert_with(|| Version::clone(&self.version)).groups[number].weights =
+                    Arrays::of(self.accelerator, group.count(), weight)?;
+            }
+        }
+        Ok(version)
     }
 
     /// The values in a vector.
@@ -91,8 +115,11 @@ impl<'a> Problem<'a> {
 
     /// Zeroes the values of the fixed nodes.
     unsafe fn hold(&self, work: &mut Work, vector: Ptr) -> Result<()> {
-        // SAFETY: the caller's promise, and the spans are those of nodes.
-        unsafe { self.spans.run(work, self.fixed.ptr(SPANS), self.fixed.ptr(ZERO), vector) }
+        self.parts.iter().try_for_each(|part| {
+            let count = (part.words(0) * WORD / size_of::<Span>()) as u32;
+            // SAFETY: the caller's promise, and the spans are those of nodes.
+            unsafe { self.spans.run(work, (part.ptr(0), count), self.zero.ptr(0), vector) }
+        })
     }
 
     /// Writes a diagonal that is no less than the Laplacian among the free nodes, and 0 at the fixed ones.

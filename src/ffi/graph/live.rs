@@ -128,7 +128,8 @@ pub unsafe extern "C" fn simsheaf_graph_remove_edges(
 }
 
 /// Lays the graph out as if it had just been created, which frees the device of removed edges and makes evaluation as
-/// fast as it can be. No index changes. It takes about as long as creating the graph, and memory for a second copy.
+/// fast as it can be. Maps that no edge names move to the host, where they stay for later edges. No index changes. It
+/// takes about as long as creating the graph, and memory for a second copy.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_graph_compact(
     graph: *mut simsheaf_graph,

@@ -13,20 +13,24 @@ use crate::ffi::structs::{self, Versioned, check_flags, encode};
 /// As `step_size`: the library finds one with which no step can raise the energy.
 pub const SIMSHEAF_SAFE_STEP: f32 = -1.0;
 
-/// The residual is within the tolerance, or as small as f32 states can make it.
+/// The residual is within the tolerance.
 pub const SIMSHEAF_SOLVE_CONVERGED: u32 = 0;
 /// It did not converge in `max_iterations`.
 pub const SIMSHEAF_SOLVE_ITERATION_LIMIT: u32 = 1;
-/// It did not converge, and more iterations have stopped helping: the problem is too ill-conditioned for f32.
+/// It did not converge, and more iterations have stopped helping: f32 lacks the precision or the range for the problem.
 pub const SIMSHEAF_SOLVE_STALLED: u32 = 2;
 /// It had not converged when the callback ended it.
 pub const SIMSHEAF_SOLVE_CANCELLED: u32 = 3;
+/// The residual is over the tolerance, but no more than f32's rounding can explain. That is usual when the states given
+/// were nearly the answer.
+pub const SIMSHEAF_SOLVE_ROUNDING_LIMIT: u32 = 4;
 
-const ENDINGS: [(u32, Ending); 4] = [
+const ENDINGS: [(u32, Ending); 5] = [
     (SIMSHEAF_SOLVE_CONVERGED, Ending::Converged),
     (SIMSHEAF_SOLVE_ITERATION_LIMIT, Ending::IterationLimit),
     (SIMSHEAF_SOLVE_STALLED, Ending::Stalled),
     (SIMSHEAF_SOLVE_CANCELLED, Ending::Cancelled),
+    (SIMSHEAF_SOLVE_ROUNDING_LIMIT, Ending::RoundingLimit),
 ];
 
 /// Hears of a solve's progress every few iterations, with an estimate of the residual. It returns 0 to go on, and
@@ -93,6 +97,7 @@ pub struct simsheaf_solver_report {
     /// The iterations made.
     pub iterations: u64,
     /// The norm of the result's gradient at the free nodes, over that of the states given. Both are preconditioned.
+    /// It can be over 1 if the solve did not converge, as it is the energy that falls at each iteration.
     pub residual: f64,
     /// The total of the states given.
     pub initial_energy: f64,

@@ -98,11 +98,8 @@ fn refused_add_changes_nothing(target: &Target) {
     index.search(queries, 5).assert_is(&L2.search(32, kept, queries, 5), ());
 }
 
-/// The process is denied address space, which is what the CPU and a software adapter allocate.
-fn a_refusal_by_the_device_is_a_status(target: &Target) {
-    if target.open().device().features & (SIMSHEAF_FEATURE_HOST_MEMORY | SIMSHEAF_FEATURE_SOFTWARE) == 0 {
-        skip("it would have to fill a GPU that others may be using");
-    }
+/// Runs `body` with only `bytes` of address space to spare. It is for cases that run [`Target::alone`].
+pub fn with_little_room<T>(bytes: u64, body: impl FnOnce() -> T) -> T {
     let set_limit = |rlim_cur| {
         let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
         // SAFETY: the pointers are to live locals.
@@ -112,15 +109,24 @@ fn a_refusal_by_the_device_is_a_status(target: &Target) {
         }
         limit.rlim_cur
     };
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix("VmSize:")?.strip_suffix("kB")).unwrap();
+    let usual = set_limit(1024 * kib.trim().parse::<u64>().unwrap() + bytes);
+    let outcome = body();
+    set_limit(usual);
+    outcome
+}
+
+/// The process is denied address space, which is what the CPU and a software adapter allocate.
+fn a_refusal_by_the_device_is_a_status(target: &Target) {
+    if target.open().device().features & (SIMSHEAF_FEATURE_HOST_MEMORY | SIMSHEAF_FEATURE_SOFTWARE) == 0 {
+        skip("it would have to fill a GPU that others may be using");
+    }
     target.alone(|| {
         let (accelerator, rows) = (target.open(), target.random().gaussians(1_000 * 16));
         let index = accelerator.index(L2, 16, &rows);
         let (found, before) = (index.search(&rows[..32], 3), accelerator.stats().memory_in_use);
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmSize:")?.strip_suffix("kB")).unwrap();
-        let usual = set_limit(1024 * kib.trim().parse::<u64>().unwrap() + 32 * MIB);
-        let outcome = accelerator.buffer(100 * MIB);
-        set_limit(usual);
+        let outcome = with_little_room(32 * MIB, || accelerator.buffer(100 * MIB));
         refused(outcome, SIMSHEAF_ERROR_OUT_OF_MEMORY, &["104857600"]);
         assert_eq!(accelerator.stats().memory_in_use, before);
         accelerator.buffer(100 * MIB).unwrap();

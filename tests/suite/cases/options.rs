@@ -20,7 +20,7 @@ cases!("options":
     one_stream_serves_many_threads, a_call_waits_for_a_stream, timeout_changes_nothing, timeout_spares_queued_calls,
 );
 
-const TIMEOUT: Duration = Duration::from_millis(100);
+pub const TIMEOUT: Duration = Duration::from_millis(100);
 
 fn in_effect(accelerator: &Accelerator) -> simsheaf_accelerator_options {
     let mut options = defaults(simsheaf_accelerator_options_init);
@@ -105,7 +105,7 @@ fn one_stream_serves_many_threads(target: &Target) {
 }
 
 /// Repeats a call that a busy machine may have made late.
-fn in_time<T>(attempt: impl Fn() -> Outcome<T>) -> T {
+pub fn in_time<T>(attempt: impl Fn() -> Outcome<T>) -> T {
     loop {
         match attempt() {
             Ok(value) => return value,
@@ -115,7 +115,7 @@ fn in_time<T>(attempt: impl Fn() -> Outcome<T>) -> T {
 }
 
 /// Runs `call` on a row that it cannot read until `meanwhile` has returned and the timeout has passed.
-fn stalled(call: impl FnOnce(&simsheaf_array) -> Outcome, meanwhile: impl FnOnce() + Send) -> Outcome {
+pub fn stalled(call: impl FnOnce(&simsheaf_array) -> Outcome, meanwhile: impl FnOnce() + Send) -> Outcome {
     let (stall, returned) = (Stall::begin(), &AtomicBool::new(false));
     thread::scope(|scope| {
         scope.spawn(move || {

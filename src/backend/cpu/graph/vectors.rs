@@ -39,6 +39,12 @@ pub unsafe fn permute(op: &Permute, windows: Range<usize>) {
     }
 }
 
+/// So that a factor of 0 makes 0 even of a NaN.
+#[inline(always)]
+fn unless_zero(factor: f32, value: f32) -> f32 {
+    if factor == 0.0 { 0.0 } else { value }
+}
+
 pub unsafe fn combine(op: &Combine, values: Range<usize>) {
     // SAFETY: the caller's promise. No reference is made, as `out` may be an input.
     unsafe {
@@ -52,7 +58,7 @@ pub unsafe fn combine(op: &Combine, values: Range<usize>) {
         for at in values {
             let x = if x == Ptr::NULL { 0f32 } else { read(x, at) };
             let scale = if scales == Ptr::NULL { 1f32 } else { read(scales, at) };
-            *item(out, at) = x + factor * (scale * read::<f32>(y, at));
+            *item(out, at) = x + factor * (scale * unless_zero(scale, read(y, at)));
         }
     }
 }
@@ -62,11 +68,8 @@ pub unsafe fn invert(op: &Invert, values: Range<usize>) {
         // SAFETY: the caller's promise.
         unsafe {
             let value = read::<f32>(op.values, at);
-            write(
-                op.out,
-                at,
-                if (f32::MIN_POSITIVE..=f32::MIN_POSITIVE.recip()).contains(&value) { value.recip() } else { 0.0 },
-            );
+            let inverse = value.min(f32::MIN_POSITIVE.recip()).recip();
+            write(op.out, at, if value < f32::MIN_POSITIVE { op.under } else { inverse });
         }
     }
 }
@@ -78,7 +81,11 @@ pub unsafe fn dot(op: &Dot, chunks: Range<usize>) {
     for chunk in chunks {
         let (values, mut lanes) = (piece(chunk, DOT_CHUNK, x.len()), [0.0; WIDTH]);
         let mut add = |x: &[f32], y: &[f32]| {
-            lanes.iter_mut().zip(x).zip(y).for_each(|((lane, &x), &y)| *lane += f64::from(x) * f64::from(y));
+            lanes
+                .iter_mut()
+                .zip(x)
+                .zip(y)
+                .for_each(|((lane, &x), &y)| *lane += f64::from(unless_zero(y, x)) * f64::from(y));
         };
         let ((x, x_rest), (y, y_rest)) = (x[values.clone()].as_chunks::<WIDTH>(), y[values].as_chunks::<WIDTH>());
         x.iter().zip(y).for_each(|(x, y)| add(x, y));

@@ -33,7 +33,7 @@ pub fn combine(gpu: &mut Gpu, op: &Combine) -> Result<()> {
 }
 
 pub fn invert(gpu: &mut Gpu, op: &Invert) -> Result<()> {
-    elements(gpu, "invert", op.count, [op.out, op.values, Ptr::NULL, Ptr::NULL, Ptr::NULL], &[])
+    elements(gpu, "invert", op.count, [op.out, op.values, Ptr::NULL, Ptr::NULL, Ptr::NULL], &[0, 0, op.under.to_bits()])
 }
 
 fn elements(gpu: &mut Gpu, entry: &'static str, count: u32, places: [Ptr; 5], ratio: &[u32]) -> Result<()> {

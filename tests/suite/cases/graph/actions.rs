@@ -110,6 +110,8 @@ fn attention_of_nan_and_infinity(target: &Target) {
     assert_eq!(attend(&[f32::INFINITY, 7.0], 0.0)[0], [0.5; 2]);
     assert_eq!(attend(&[f32::INFINITY; 2], 1.0)[0], [0.5; 2]);
     assert!(attend(&[f32::NAN, 7.0], 1.0)[0].iter().all(|weight| weight.is_nan()));
+    let [weights, _] = attend(&[0.0, 1e4, f32::NAN], 1.0);
+    assert!(weights[0].is_nan() && weights[1] == 0.0 && weights[2].is_nan(), "{weights:?}");
 }
 
 fn attention_of_random_graphs(target: &Target) {

@@ -3,7 +3,9 @@
 mod actions;
 mod answers;
 mod arguments;
+mod endings;
 mod extremes;
+mod limits;
 mod live;
 mod outputs;
 mod random;
@@ -25,5 +27,7 @@ pub const FILES: &[&[super::Case]] = &[
     live::CASES,
     versions::CASES,
     sequences::CASES,
+    limits::CASES,
     repair::CASES,
+    endings::CASES,
 ];

@@ -21,9 +21,14 @@ cases!("graph/repair":
 );
 
 /// Nodes of one value in a line, all 0 but the last.
-fn line(edges: usize) -> Sheaf {
+pub fn line(edges: usize) -> Sheaf {
     let states = (0..=edges).map(|node| if node == edges { 1.0 } else { 0.0 }).collect();
     Sheaf::uniform(1, states, (0..edges as i64).map(|node| Edge::plain(node, node + 1)).collect())
+}
+
+/// Whether it went as far as the default tolerance or f32 allows, and says which.
+pub fn is_solved(report: &simsheaf_solver_report) -> bool {
+    report.outcome == if report.residual <= 1e-6 { SIMSHEAF_SOLVE_CONVERGED } else { SIMSHEAF_SOLVE_ROUNDING_LIMIT }
 }
 
 /// One of each kind of map, on each path that terms take.
@@ -109,7 +114,7 @@ fn check_solve(graph: &Graph, sheaf: &Sheaf, fixed: usize, context: impl std::fm
     let (found, report) = graph.solve(&Vec::from_iter(0..fixed as i64), |_| {}).unwrap();
     let (solved, free) = (sheaf.with_states(found), sheaf.starts()[fixed]);
     let slope = |sheaf: &Sheaf| sheaf.gradient()[free..].iter().map(|slope| slope.value.powi(2)).sum::<f64>().sqrt();
-    assert!(report.outcome == SIMSHEAF_SOLVE_CONVERGED && report.residual < 1e-5, "{context:?}: {}", report.residual);
+    assert!(is_solved(&report) && report.residual < 1e-5, "{context:?}: {}", report.residual);
     assert!(slope(&solved) < 1e-5 * slope(sheaf) && solved.states[..free] == sheaf.states[..free], "{context:?}");
     for (reported, sheaf) in [(report.initial_energy, sheaf), (report.energy, &solved)] {
         assert!((reported - sheaf.energy()).abs() <= 1e-5 * reported + 1e-10 * report.initial_energy, "{context:?}");
@@ -132,7 +137,7 @@ fn units_do_not_matter(target: &Target) {
     sheaf.edges.iter_mut().for_each(|edge| edge.maps = edge.nodes);
     sheaf.sets.push(Maps { count: 7, values: Some(scales.into()), ..Maps::one(SIMSHEAF_MAP_DIAGONAL, 1, 1) });
     let (found, report) = target.open().graph(&sheaf).unwrap().solve(&[0, 6], |_| {}).unwrap();
-    assert!(report.outcome == SIMSHEAF_SOLVE_CONVERGED && report.iterations <= 8, "{} iterations", report.iterations);
+    assert!(is_solved(&report) && report.iterations <= 8, "{} iterations", report.iterations);
     (0..7).for_each(|node| assert!((found[node] * scales[node] - node as f32 / 6.0).abs() < 1e-5, "{found:?}"));
 }
 
@@ -146,11 +151,8 @@ fn with_no_node_fixed(target: &Target) {
         let solved = check_solve(&graph, &sheaf, 0, kind);
         graph.set_all_states(&solved.states).unwrap();
         let (again, report) = graph.solve(&[], |options| options.tolerance = 0.0).unwrap();
-        assert!(
-            report.outcome == SIMSHEAF_SOLVE_CONVERGED && report.iterations < 200,
-            "{kind:?}: {}",
-            report.iterations
-        );
+        let expected = if report.residual == 0.0 { SIMSHEAF_SOLVE_CONVERGED } else { SIMSHEAF_SOLVE_ROUNDING_LIMIT };
+        assert!(report.outcome == expected && report.iterations < 200, "{kind:?}: {}", report.iterations);
         assert!(again.iter().zip(&solved.states).all(|(a, b)| (a - b).abs() < 1e-4), "{kind:?}");
     }
 }
@@ -206,7 +208,7 @@ fn callback_may_change_the_graph(target: &Target) {
         let changed = graph.set_weights(&[3], &[iterations as f32]).and_then(|()| graph.set_states(&[20], &[5.0]));
         changed.and_then(|()| graph.append(&line(1))).is_err().into()
     });
-    assert!(report.outcome == SIMSHEAF_SOLVE_CONVERGED && graph.total() == 25.0);
+    assert!(is_solved(&report) && graph.total() == 25.0);
     (0..=20).for_each(|node| assert!((found[node] - node as f32 / 20.0).abs() < 1e-5, "{found:?}"));
 }
 

@@ -11,7 +11,9 @@ use crate::support::random::Random;
 use crate::support::sheaf::{DENSE, DIAGONAL, Edge, Family, KINDS, Maps, Sheaf};
 use crate::support::target::Target;
 
-cases!("graph/sequences": of_rows, of_dense_maps, of_sparse_maps, of_shared_maps, from_nothing, large_and_long);
+cases!("graph/sequences":
+    of_rows, of_dense_maps, of_sparse_maps, of_shared_maps, from_nothing, large_and_long, large_in_small_blocks,
+);
 
 /// A graph, and what it should be.
 struct Twins {
@@ -163,7 +165,10 @@ const CHANGES: [fn(&mut Twins); 10] = [
 
 /// Each round makes every kind of change in a random order, and the graph is incremental in every other.
 fn run(target: &Target, families: &[Family], rounds: usize) {
-    let (accelerator, mut random) = (target.open(), target.random());
+    run_on(target.open(), target.random(), families, rounds);
+}
+
+fn run_on(accelerator: Accelerator, mut random: Random, families: &[Family], rounds: usize) {
     let sheaf = Sheaf::random(&mut random, families).scoped(&mut random, 4);
     let mut twins = Twins { graph: accelerator.graph(&sheaf).unwrap(), sheaf, random };
     twins.check(&accelerator, true, "at first");
@@ -202,4 +207,11 @@ fn from_nothing(target: &Target) {
 
 fn large_and_long(target: &Target) {
     run(target, &KINDS.map(|kind| Family::new([kind, kind], 4, 100).private()), 16);
+}
+
+/// Both families are cut into several groups, and the maps alone are more than a block.
+fn large_in_small_blocks(target: &Target) {
+    let plain = Family { nodes: 3_000, ..Family::new([None; 2], 1, 70_000) };
+    let accelerator = target.open_with(|options| options.max_buffer_bytes = 1 << 20);
+    run_on(accelerator, target.random(), &[plain, Family::new([DENSE, None], 16, 1_200).private()], 1);
 }
