@@ -213,5 +213,5 @@ fn large_and_long(target: &Target) {
 fn large_in_small_blocks(target: &Target) {
     let plain = Family { nodes: 3_000, ..Family::new([None; 2], 1, 70_000) };
     let accelerator = target.open_with(|options| options.max_buffer_bytes = 1 << 20);
-    run_on(accelerator, target.random(), &[plain, Family::new([DENSE, None], 16, 1_200).private()], 1);
+    run_on(accelerator, target.random(), &[plain, Family::new([DENSE, None], 8, 4_500).private()], 1);
 }
