@@ -75,7 +75,7 @@ check-header: library
 	@diff -u $(HEADER) $(GENERATED_HEADER) || { echo '$(HEADER) is stale: run `make header`' >&2; exit 1; }
 
 test: check-header examples host-tests
-	$(CARGO) test
+	$(CARGO) test --release
 	$(PYTHON) -m unittest discover -v -s tests -p 'test_*.py'
 
 lint:

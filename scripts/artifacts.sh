@@ -32,7 +32,7 @@ library)
     copy 'simsheaf-[0-9a-f]*/out' "$4" simsheaf.h
     ;;
 tests)
-    build test --no-run
+    build test --release --no-run
     mode=755
     copy 'deps/simsheaf-[0-9a-f]*' "$2"
     copy 'deps/suite-[0-9a-f]*' "$3"

@@ -125,6 +125,15 @@ impl Target {
         self.open_with(|_| {})
     }
 
+    /// For the cases that would take minutes on an imitated GPU.
+    pub fn open_fast(&self) -> Accelerator {
+        let accelerator = self.open();
+        if accelerator.device().features & SIMSHEAF_FEATURE_SOFTWARE != 0 {
+            skip("it is too slow on a software adapter");
+        }
+        accelerator
+    }
+
     /// Numbers that depend on the trial's name and `SIMSHEAF_SEED` alone.
     pub fn random(&self) -> Random {
         let text = self.name.clone() + &env::var("SIMSHEAF_SEED").unwrap_or_default();

@@ -4,7 +4,7 @@ use std::ptr::null;
 
 use simsheaf::ffi::*;
 
-use crate::support::abi::{Outcome, call, defaults, host, invalid, refused};
+use crate::support::abi::{Accelerator, Outcome, call, defaults, host, invalid, refused};
 use crate::support::fenced::{Fenced, Layout};
 use crate::support::graph::Graph;
 use crate::support::graph_actions::{ANY, EDGES};
@@ -113,8 +113,8 @@ fn only_affected_edges_are_evaluated(target: &Target) {
     assert_eq!((graph.info().incremental, evaluated(null())), (0, 9_001));
 }
 
-fn drift(target: &Target, edges: usize, updates: usize) {
-    let (accelerator, mut random) = (target.open(), target.random());
+fn drift(target: &Target, accelerator: &Accelerator, edges: usize, updates: usize) {
+    let mut random = target.random();
     let mut sheaf = Sheaf::random(&mut random, &[Family { nodes: edges / 4, ..Family::new([None; 2], 2, edges) }]);
     let (graph, far) = (
         accelerator.graph(&sheaf).unwrap(),
@@ -138,12 +138,12 @@ fn drift(target: &Target, edges: usize, updates: usize) {
 }
 
 fn no_drift(target: &Target) {
-    drift(target, 2_000, 100);
+    drift(target, &target.open(), 2_000, 100);
 }
 
 /// It has enough edges for the sums to come in several pieces.
 fn large_no_drift_in_100000_updates(target: &Target) {
-    drift(target, 600_000, 100_000);
+    drift(target, &target.open_fast(), 600_000, 100_000);
 }
 
 /// If each append laid out all that came before, or left a block behind, either figure would be many times as large.

@@ -144,17 +144,8 @@ fn dimension_140000(target: &Target) {
     }
 }
 
-/// For the cases that would take minutes on an imitated GPU.
-pub fn open_fast(target: &Target) -> Accelerator {
-    let accelerator = target.open();
-    if accelerator.device().features & SIMSHEAF_FEATURE_SOFTWARE != 0 {
-        skip("it is too slow on a software adapter");
-    }
-    accelerator
-}
-
 fn large_dimension_140000_as_a_matrix(target: &Target) {
-    let (accelerator, mut random) = (open_fast(target), target.random());
+    let (accelerator, mut random) = (target.open_fast(), target.random());
     for (call, dim) in [(Call::of(Cosine), 140_000), (Call::of(L2), 140_000), (Call::of(Minkowski), 32_768)] {
         let mut values: Vec<_> = random.uniforms(2 * dim).iter().map(|value| value + 3.0).collect();
         values[0] = 70_000.0;

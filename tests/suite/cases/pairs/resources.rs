@@ -4,7 +4,6 @@ use simsheaf::ffi::*;
 
 use super::answers::vectors;
 use super::call::{Call, MANY};
-use super::hard::open_fast;
 use crate::support::abi::{Accelerator, defaults, host, refused};
 use crate::support::fenced::{Fenced, Layout};
 use crate::support::hold::Hold;
@@ -143,7 +142,7 @@ fn timeout(target: &Target) {
 
 /// Rows of f64 must be converted on every backend, and these would take 960 MiB on the way. Row `i` is `i`, then zeros.
 fn large_scratch_is_bounded(target: &Target) {
-    let (accelerator, count, dim) = (open_fast(target), 20_480, 4_096);
+    let (accelerator, count, dim) = (target.open_fast(), 20_480, 4_096);
     let mut rows = vec![0.0f64; count * dim];
     rows.iter_mut().step_by(dim).enumerate().for_each(|(row, first)| *first = row as f64);
     let scores = Fenced::<f32>::output(1, count, Layout::default());
