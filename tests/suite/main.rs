@@ -5,6 +5,7 @@
 //! - `SIMSHEAF_SEED` is any text, and gives every random case other data.
 //!
 //! Cases with `large` in their names run on each backend's default kernel set only. `--skip large` leaves them out.
+//! On a software adapter a forced kernel set runs only the groups in [`SAMPLED`], and the rest are ignored.
 
 mod cases;
 mod support;
@@ -15,6 +16,13 @@ use std::process::ExitCode;
 use libtest_mimic::{Arguments, Completion, Trial};
 
 use support::target::{self, Presence, Skip, Target};
+
+/// Between them, these reach every shader that has a version for subgroups or f16.
+const SAMPLED: [&str; 3] = ["metrics/", "pairs/", "types/"];
+
+fn ignored(name: String, reason: String) -> Trial {
+    Trial::ignorable_test(name, || Ok(Completion::ignored_with(reason)))
+}
 
 fn trial(target: Target, run: fn(&Target)) -> Trial {
     Trial::ignorable_test(target.name.clone(), move || match panic::catch_unwind(|| run(&target)) {
@@ -33,8 +41,7 @@ fn main() -> ExitCode {
     let mut trials = Vec::new();
     for (target, presence) in &targets {
         if let Presence::Absent(reason) = presence {
-            let reason = reason.clone();
-            trials.push(Trial::ignorable_test(format!("{}/all", target.name), || Ok(Completion::ignored_with(reason))));
+            trials.push(ignored(format!("{}/all", target.name), reason.clone()));
             continue;
         }
         for case in cases::all().filter(|case| !(target.forced && case.name.contains("large"))) {
@@ -43,6 +50,11 @@ fn main() -> ExitCode {
                 Presence::Broken(reason) => {
                     let reason = reason.clone();
                     Trial::test(target.name, || Err(reason.into()))
+                }
+                Presence::Present { software: true, .. }
+                    if target.forced && !SAMPLED.iter().any(|group| case.name.starts_with(group)) =>
+                {
+                    ignored(target.name, "a software adapter is too slow to run it on a second kernel set".into())
                 }
                 _ => trial(target, case.run),
             });

@@ -45,7 +45,7 @@ pub struct Target {
 }
 
 pub enum Presence {
-    Present { _held: Accelerator },
+    Present { _held: Accelerator, software: bool },
     Absent(String),
     Broken(String),
 }
@@ -80,7 +80,8 @@ pub fn discover() -> Vec<(Target, Presence)> {
             let presence = match target.try_open(|_| {}) {
                 Ok(accelerator) => {
                     target.kernels.get_or_insert(field(&accelerator.device().kernels));
-                    Presence::Present { _held: accelerator }
+                    let software = accelerator.device().features & SIMSHEAF_FEATURE_SOFTWARE != 0;
+                    Presence::Present { _held: accelerator, software }
                 }
                 Err(failure) if optional && failure.status == SIMSHEAF_ERROR_UNAVAILABLE => {
                     Presence::Absent(failure.message)
