@@ -1251,9 +1251,9 @@ typedef struct simsheaf_solver_report {
    */
   uint32_t outcome;
   /**
-   * No flags are defined: 0.
+   * Zero.
    */
-  uint32_t flags;
+  uint32_t reserved;
   /**
    * The iterations made.
    */

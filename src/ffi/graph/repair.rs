@@ -92,8 +92,8 @@ pub struct simsheaf_solver_report {
     pub struct_size: u64,
     /// A `SIMSHEAF_SOLVE_*`.
     pub outcome: u32,
-    /// No flags are defined: 0.
-    pub flags: u32,
+    /// Zero.
+    pub reserved: u32,
     /// The iterations made.
     pub iterations: u64,
     /// The norm of the result's gradient at the free nodes, over that of the states given. Both are preconditioned.
@@ -210,7 +210,7 @@ pub unsafe extern "C" fn simsheaf_graph_solve(
                 let value = simsheaf_solver_report {
                     struct_size: 0,
                     outcome: encode(found.ending, &ENDINGS),
-                    flags: 0,
+                    reserved: 0,
                     iterations: found.iterations,
                     residual: found.residual,
                     initial_energy: found.initial_energy,
