@@ -1,4 +1,4 @@
-//! Generates the C header into `OUT_DIR`, refuses stale device code, and sets the shared library's link options.
+//! Generates the C header into `OUT_DIR`, checks and compresses the device code, and sets the shared library's link options.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -6,7 +6,7 @@ use std::{env, fs};
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     generate_header(&out.join("simsheaf.h"));
-    check_device_code();
+    pack_device_code(&out);
     if env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {
         // Thread-local destructors and the fork handler point into the library, so dlclose must not unmap it.
         println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
@@ -37,7 +37,7 @@ fn parenthesise(line: &str) -> String {
 }
 
 /// Each generated file opens with a line `// NAME CRC32` for every source that went into it.
-fn check_device_code() {
+fn pack_device_code(out: &Path) {
     println!("cargo::rerun-if-changed=cuda");
     for entry in fs::read_dir("cuda/generated").expect("cuda/generated exists") {
         let path = entry.expect("cuda/generated is readable").path();
@@ -49,5 +49,7 @@ fn check_device_code() {
                 println!("cargo::error=cuda/{name} has changed since {} was built: run `make kernels`", path.display());
             }
         }
+        let packed = miniz_oxide::deflate::compress_to_vec(code.as_bytes(), 6);
+        fs::write(out.join(path.file_stem().expect("it has a name")), packed).expect("OUT_DIR is writable");
     }
 }

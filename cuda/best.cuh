@@ -189,8 +189,13 @@ struct BestList {
     void admit_all(u32 total, KeyAt key_at) {
         for (u64 start = 0; start < total; start += BEST_SPARE)
             admit([&](auto offer) {
-                for (u64 i = start + threadIdx.x; i < min(u64(total), start + BEST_SPARE); i += blockDim.x)
-                    offer(key_at(u32(i)));
+                const u32 count = min(total - start, u64(BEST_SPARE));
+#pragma unroll 1
+                for (u32 first = threadIdx.x; first < count; first += KEYS_AHEAD * blockDim.x) {
+                    Key loaded[KEYS_AHEAD];
+                    for (u32 j = 0, i = first; j < KEYS_AHEAD; ++j, i += blockDim.x) loaded[j] = i < count ? key_at(u32(start + i)) : EMPTY;
+                    for (Key key : loaded) offer(key);
+                }
             });
     }
 };

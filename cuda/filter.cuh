@@ -33,6 +33,8 @@ struct Outbox {
         for (u32 round = 0; round < ROUNDS; ++round) {
             const u32 i = 32 * round + threadIdx.x % 32;
             if (slots[round] < batch.candidate_room) batch.candidates[queries[i] * batch.candidate_room + slots[round]] = keys[i];
+            // The query is lost to the scan, so later tiles need not queue at its counter.
+            if (slots[round] == batch.most_candidates) batch.terms[queries[i]].floor = infinity();
         }
         count = 0;
         __syncwarp();

@@ -11,8 +11,7 @@ struct Barrier {
 
     void start(u32 arrivals) {
         asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
-        // The copy engine must see it too.
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        publish_shared();
     }
 
     void arrive() { asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory"); }
@@ -57,21 +56,28 @@ inline u64 describe_operand(u32 address, u32 group_bytes) {
     return u64(group_bytes / 16) << 32 | (128 / 16 << 16 | address / 16);
 }
 
-#define EIGHT(i) "+r"(sums[i]), "+r"(sums[i + 1]), "+r"(sums[i + 2]), "+r"(sums[i + 3]), \
-                 "+r"(sums[i + 4]), "+r"(sums[i + 5]), "+r"(sums[i + 6]), "+r"(sums[i + 7])
-#define SUMS EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24), EIGHT(32), EIGHT(40), EIGHT(48), EIGHT(56)
+#define EIGHT(kind, i) kind(sums[i]), kind(sums[i + 1]), kind(sums[i + 2]), kind(sums[i + 3]), \
+                       kind(sums[i + 4]), kind(sums[i + 5]), kind(sums[i + 6]), kind(sums[i + 7])
+#define SUMS(kind) EIGHT(kind, 0), EIGHT(kind, 8), EIGHT(kind, 16), EIGHT(kind, 24), \
+                   EIGHT(kind, 32), EIGHT(kind, 40), EIGHT(kind, 48), EIGHT(kind, 56)
+#define PRODUCTS(form, kind, options)                                                                   \
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %66, 0; wgmma.mma_async.sync.aligned." form " {"       \
+                 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "               \
+                 "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "     \
+                 "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "     \
+                 "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "    \
+                 "%64, %65, p" options "; }"                                                            \
+                 : SUMS(kind)                                                                           \
+                 : "l"(first), "l"(second), "r"(u32(adding))                                            \
+                 : "memory")
 
 // Starts the products of 64 vectors with 128, over 32 codes. `sums[i]` of lane t in warp w is for vector
 // 16 w + t / 4 + 8 (i / 2 % 2) of the first operand and 8 (i / 4) + 2 (t % 4) + i % 2 of the second.
-inline void start_products(i32 (&sums)[64], u64 first, u64 second, bool adding) {
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %66, 0; wgmma.mma_async.sync.aligned.m64n128k32.s32.s8.s8 {"
-                 "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
-                 "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
-                 "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
-                 "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, %64, %65, p; }"
-                 : SUMS
-                 : "l"(first), "l"(second), "r"(u32(adding))
-                 : "memory");
+inline void start_products(i32 (&sums)[64], u64 first, u64 second, bool adding) { PRODUCTS("m64n128k32.s32.s8.s8", "+r", ""); }
+
+// The same over 16 f16 values, with neither operand negated or transposed.
+inline void start_products(float (&sums)[64], u64 first, u64 second, bool adding) {
+    PRODUCTS("m64n128k16.f32.f16.f16", "+f", ", 1, 1, 0, 0");
 }
 
 // A run of `start_products` lies between these two.
@@ -79,7 +85,9 @@ inline void open_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memo
 inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 // Waits for the runs committed so far. Naming the sums keeps the compiler from reading them sooner.
-inline void wait_products(i32 (&sums)[64]) { asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS : : "memory"); }
+inline void wait_products(i32 (&sums)[64]) { asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS("+r") : : "memory"); }
+inline void wait_products(float (&sums)[64]) { asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS("+f") : : "memory"); }
 
+#undef PRODUCTS
 #undef SUMS
 #undef EIGHT

@@ -1,6 +1,7 @@
 // The kernels of a search that only move keys, a block to a query: either side of `score_chosen`, after a scan, and to
 // sort the results. They are limited by the latency of barriers.
 #include "slices.cuh"
+#include "sort.cuh"
 #include "standing.cuh"
 
 // Moves the likeliest candidates to the end of the best list.
@@ -28,7 +29,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS) admit_chosen(const __g
     query.store();
 }
 
-extern "C" __global__ void __launch_bounds__(256) merge_slices(const __grid_constant__ SlicedScan sliced) {
+extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_slices(const __grid_constant__ SlicedScan sliced) {
     const Scan &op = sliced.scan;
     const Slices slices(sliced);
     const u32 k = op.batch.k, kept = slices.kept;
@@ -44,28 +45,22 @@ extern "C" __global__ void __launch_bounds__(256) merge_slices(const __grid_cons
     }
 }
 
-// A bitonic sort, in shared memory if the launch gave some, and otherwise in place.
-extern "C" __global__ void __launch_bounds__(1024) select_best(Select op) {
+// Sorts in shared memory if the launch gave some, and otherwise in place.
+extern "C" __global__ void __launch_bounds__(MAX_THREADS) select_best(Select op) {
     extern __shared__ Key shared_keys[];
     __shared__ u32 left_out;
     const Roster &roster = op.batch.roster;
     u32 shared_bytes;
     asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
     const u32 query = blockIdx.x, count = op.batch.states[query].best;
-    Key *list = op.batch.best + query * op.batch.best_room, *keys = shared_bytes ? shared_keys : list;
-    const u64 padded = count > 1 ? 1ull << (32 - __clz(count - 1)) : count;
+    Key *list = op.batch.best + query * op.batch.best_room;
+    const SortSpace keys = shared_bytes ? SortSpace{shared_keys, 15} : SortSpace{list, 0};
+    const u64 padded = 1ull << (32 - __clz(max(count, SortSpace::LEAST) - 1));
     for (u64 i = threadIdx.x; i < padded; i += blockDim.x) keys[i] = i < count ? list[i] : EMPTY;
     if (threadIdx.x == 0) left_out = ~0u;
     __syncthreads();
-    for (u64 run = 2; run <= padded; run *= 2)
-        for (u64 gap = run / 2; gap > 0; gap /= 2) {
-            for (u64 pair = threadIdx.x; pair < padded / 2; pair += blockDim.x) {
-                const u64 first = 2 * pair - (pair & (gap - 1));
-                const Key a = keys[first], b = keys[first + gap];
-                if (!roster.reaches(a, b) == ((first & run) == 0)) keys[first] = b, keys[first + gap] = a;
-            }
-            __syncthreads();
-        }
+    if (roster.shuffled) keys.sort(padded, [&](Key a, Key b) { return roster.reaches(a, b); });
+    else keys.sort(padded, [](Key a, Key b) { return a >= b; });
     if (op.excluded) {
         for (u64 i = threadIdx.x; i < count; i += blockDim.x)
             if (roster.id(key_row(keys[i])) == op.excluded[query]) left_out = i;

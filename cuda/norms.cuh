@@ -47,6 +47,7 @@ struct Norms {
         }
         square = warp_sum(square), centre_square = warp_sum(centre_square), along_centre = warp_sum(along_centre);
         if (has_unit_norm(metric)) prepared.take_square(square);
+        else prepared.square = square;
     }
 
     double inverse_centre_norm() const { return centre_square > 0 ? 1 / sqrt(centre_square) : 0; }

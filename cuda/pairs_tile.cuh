@@ -62,6 +62,7 @@ inline void add_slab(const Job &job, u32 query, u32 row, u32 first, u32 count, u
 #pragma unroll 1
     for (u32 chunk = first; chunk < first + count; ++chunk) {
         wait_copies<STAGES - 2>();
+        publish_shared();
         __syncthreads();
         // Every warp is past the stage before this one, so it can be filled again.
         if (!ASYNC) fetch();

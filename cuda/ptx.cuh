@@ -27,6 +27,13 @@ inline void wait_copies() {
 #endif
 }
 
+// On sm_90 the copy engine and the warpgroups' products see a thread's writes to shared memory only after this.
+inline void publish_shared() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
 // Loads a group of 8 vectors x 64 codes. Thread t gets 4 codes of vector t / 4 from each run of 16.
 inline void load_group(u32 (&fragment)[4], const void *group) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

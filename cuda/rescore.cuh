@@ -37,6 +37,10 @@ rescore(const __grid_constant__ Rescore op) {
     Key cut = query.likeliest();
 #pragma unroll 1
     for (u32 round = 0; round < 1 + op.settle && query.count > 0; ++round, cut = EMPTY) {
+        if (round > 0 && query.count > op.batch.most_rescored) {
+            query.drop_under_floor();
+            if (query.count > op.batch.most_rescored) return query.give_up();
+        }
         score_candidates(op, query.best, query.candidates, query.count, max(cut, query.floor_key()));
         query.tighten();
         if (cut == EMPTY) query.count = 0;

@@ -103,7 +103,8 @@ extern "C" __global__ void __launch_bounds__(SMALL_MAX_THREADS, 1) serve(ServeLa
             }
             // Rows are read through a cache that assumes that nothing writes them while the kernel runs.
             const bool searches = request.kind == Kind::Search;
-            if (searches && (request.search.epoch > op.epoch || (TAKES == Takes::Tuned && !request.search.query.index.is_tuned()))) break;
+            if ((searches ? request.search.epoch : request.scan.epoch) > op.epoch) break;
+            if (searches && TAKES == Takes::Tuned && !request.search.query.index.is_tuned()) break;
             if (!(searches ? run_search(request, space, board.lists, tag)
                            : scan_values(request.scan, board.lists, tag, request.answer, space.lists[0])))
                 break;

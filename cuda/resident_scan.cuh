@@ -9,6 +9,7 @@ struct ScanTask {
     const volatile float *values;
     u32 count, room;
     float least, most;
+    u64 epoch;
 };
 
 // The sum of one number from each warp: over the warps before this one, and over all.

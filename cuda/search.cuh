@@ -79,7 +79,7 @@ struct Batch {
     Key *candidates, *best;
     u32 *overflowed;  // How many, then which.
     u64 candidate_room, best_room;
-    u32 count, k;
+    u32 most_candidates, most_rescored, count, k;
     Format format;
     Roster roster;
 };
@@ -92,8 +92,8 @@ struct Rescore { Batch batch; Segment segment; bool settle; };
 struct Scan { Batch batch; Segment segment; bool all; };
 struct Select { Batch batch; float *scores; i64 *ids; u64 slots; const i64 *excluded; };
 
-static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 72 && sizeof(Prepare) == 168 && sizeof(Screen) == 192);
-static_assert(sizeof(Rescore) == 184 && sizeof(Scan) == 184 && sizeof(Select) == 168);
+static_assert(sizeof(QueryState) == 64 && sizeof(Quantise) == 72 && sizeof(Prepare) == 176 && sizeof(Screen) == 200);
+static_assert(sizeof(Rescore) == 192 && sizeof(Scan) == 192 && sizeof(Select) == 176);
 
 inline float infinity() { return __int_as_float(0x7f800000); }
 

@@ -3,28 +3,33 @@
 #pragma once
 #include "best.cuh"
 
-// `group` is the most queries that the module can scan together.
-struct SlicedScan { Scan scan; u32 group; };
+// `group` is the most queries that the module can scan together. Up to `most_alone` are quicker one at a time.
+struct SlicedScan { Scan scan; u32 group, most_alone; };
+
+// A block that has a group takes this many rows at a time, one for each thread.
+constexpr u32 PASS_ROWS = 128;
 
 struct Slices {
     const Scan &op;
     u32 queries, group, groups, per_query;
-    // A slice's list has room for `room` keys, and ends with `kept`.
-    u64 room;
+    // A slice's list has room for `room` keys, and ends with `kept`. A group's lists are trimmed once they are over `full`.
+    u64 room, full;
     u32 kept;
 
     explicit Slices(const SlicedScan &sliced) : op(sliced.scan), queries(op.all ? op.batch.count : op.batch.overflowed[0]) {
-        // A group costs about as much as two queries by themselves.
-        group = queries > 2 ? sliced.group : 1, groups = (queries + group - 1) / group, per_query = 0;
+        group = queries > sliced.most_alone ? sliced.group : 1, groups = per_query = 0;
         if (queries == 0) return;
         const u64 share = op.batch.count * op.batch.candidate_room / queries;
         const u32 rows = op.segment.count, k = op.batch.k;
+        full = u64(k) + max(k / 2, PASS_ROWS), room = group > 1 ? full + PASS_ROWS : op.batch.best_room;
         // If there is room for a key for every row, slices may be shorter than k.
-        const u64 most = share >= rows ? min(u64(rows / 32), share - rows + 1) : 0;
-        const u64 most_of_k = min(share / op.batch.best_room, u64(rows / max(256u, k)));
-        per_query = max(1u, u32(min(max(most, most_of_k), u64(gridDim.x / groups))));
+        const u64 most_short = share >= rows ? min(u64(rows / (group > 1 ? PASS_ROWS : 32)), share - rows + 1) : 0;
+        const u32 most = max(max(most_short, min(share / room, u64(rows / max(256u, k)))), 1ull);
+        // Smaller groups read the rows more often, but that is better than leaving half of the blocks idle.
+        while (group > 16 && u64(most) * queries < gridDim.x / 2 * group) group /= 2;
+        groups = (queries + group - 1) / group, per_query = max(1u, min(most, gridDim.x / groups));
         const u32 longest = (rows - 1) / per_query + 1;
-        room = min(op.batch.best_room, u64(longest)), kept = min(k, longest);
+        room = min(room, u64(longest)), kept = min(k, longest);
     }
 
     u32 query(u32 place) const { return op.all ? place : op.batch.overflowed[1 + place]; }
@@ -39,7 +44,7 @@ struct Slices {
 
     // Readies a slice's list for the merge.
     void close(BestList &best) const {
-        best.trim();
+        if (best.count > best.k) best.trim();
         for (u64 i = best.count + threadIdx.x; i < kept; i += blockDim.x) best.keys[i] = EMPTY;
     }
 };

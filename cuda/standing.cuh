@@ -24,16 +24,18 @@ struct Standing {
 
     Key floor_key() const { return pack_key(floor, NO_ROW); }
 
-    // Whether it is still screening. One that has lost candidates is left to the scan.
+    // Whether it is still screening. One that has too many candidates is left to the scan.
     bool goes_on() {
-        if (mode != Mode::Screening) return false;
-        if (count <= op.batch.candidate_room) return true;
-        if (threadIdx.x == 0) {
-            stored.mode = Mode::Overflowed, stored.best = 0;
-            op.batch.terms[blockIdx.x].floor = infinity();
-            op.batch.overflowed[1 + atomicAdd(op.batch.overflowed, 1)] = blockIdx.x;
-        }
-        return false;
+        if (mode == Mode::Screening && count > op.batch.most_candidates) give_up();
+        return mode == Mode::Screening;
+    }
+
+    void give_up() {
+        mode = Mode::Overflowed;
+        if (threadIdx.x != 0) return;
+        stored.mode = mode, stored.best = 0, stored.threshold = best.threshold;
+        op.batch.terms[blockIdx.x].floor = infinity();
+        op.batch.overflowed[1 + atomicAdd(op.batch.overflowed, 1)] = blockIdx.x;
     }
 
     // The cut that about k candidates reach, whose exact scores will rule out most of the rest, or EMPTY for them all.
@@ -56,9 +58,12 @@ struct Standing {
         floor = floor_of(op.batch.format.metric, stored.frame, best.threshold);
     }
 
-    // Drops the candidates under the floor, and writes the rest of the state back.
-    void store() {
+    void drop_under_floor() {
         if (count > 0) count = keep_from(candidates, count, floor_key());
+    }
+
+    void store() {
+        drop_under_floor();
         if (threadIdx.x != 0) return;
         stored.candidates = count, stored.best = best.count, stored.threshold = best.threshold;
         op.batch.terms[blockIdx.x].floor = floor;

@@ -16,7 +16,8 @@ PTX_VERSION = "8.0"
 # A module is built for the oldest architecture alone, unless it is named here.
 ARCHITECTURES = {
     "edges_staged": ["75", "80"],
-    "pairs_products": ["75", "80"],
+    "pairs_products": ["75", "80", "90a"],
+    "scan": ["75", "80", "90a"],
     "screen": ["75", "80"],
     "screen_hopper": ["90a"],
 }

@@ -85,6 +85,9 @@ class Cuda(EveryBackend, unittest.TestCase):
     def test_synchronising_beside_a_resident_kernel(self):
         self.check("cuda_resident")
 
+    def test_a_resident_kernel_that_is_crowded_out_starts_again(self):
+        self.check("cuda_crowded")
+
     def test_raw_pointers(self):
         self.check("cuda_pointers")
 

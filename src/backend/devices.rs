@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 use super::{Device, cpu, cuda, wgpu};
-use crate::core::error::{Result, ensure};
+use crate::core::error::{Result, ensure, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -93,4 +93,11 @@ pub struct DeviceInfo {
     pub host_memory: bool,
     /// Whether it is a GPU that the processor imitates.
     pub software: bool,
+}
+
+/// The kernel set that an environment variable forces, if it is set and not empty.
+pub(super) fn forced_kernels(variable: &str, names: &[&'static str]) -> Result<Option<&'static str>> {
+    let Some(name) = std::env::var_os(variable).filter(|name| !name.is_empty()) else { return Ok(None) };
+    let known = names.iter().find(|&&known| known == name).map(|&known| Some(known));
+    known.ok_or_else(|| error!(InvalidArgument, "{variable} is {name:?}; expected one of {}", names.join(", ")))
 }

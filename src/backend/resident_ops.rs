@@ -56,7 +56,7 @@ pub struct SearchTask {
     pub prepared: Prepared,
     /// The id to leave out, or -1.
     pub excluded: i64,
-    /// Rises with the time at which the rows were last written.
+    /// That of the rows or of their mask, whichever is later: see [`crate::core::epoch`].
     pub epoch: u64,
 }
 
@@ -70,6 +70,7 @@ pub struct ScanTask {
     pub room: u32,
     pub least: f32,
     pub most: f32,
+    pub epoch: u64,
 }
 
 // SAFETY: its size is that of its fields, which is asserted below.
@@ -86,7 +87,7 @@ unsafe impl Task for ScanTask {
     const KIND: u32 = 1;
 }
 
-const _: () = assert!(size_of::<SearchTask>() == 104 && size_of::<ScanTask>() == 24);
+const _: () = assert!(size_of::<SearchTask>() == 104 && size_of::<ScanTask>() == 32);
 
 /// When a kernel, or a worker, leaves.
 #[derive(Clone, Copy)]
@@ -110,7 +111,7 @@ pub struct Serve {
     pub ring_size: u64,
     /// The sequence number of its first task.
     pub first: u64,
-    /// It leaves a search with a later epoch to the next launch.
+    /// It leaves a task with a later epoch to the next launch.
     pub epoch: u64,
     pub stay: Stay,
 }

@@ -41,6 +41,15 @@ pub struct SearchShape {
     pub first_rows: fn(usize) -> usize,
     /// Whether the host ranks the exact keys, so that [`Roster::ids`] is a host address.
     pub ranks_on_host: bool,
+    /// Given if a query's candidates are rescored by one processor of many, all of which share a scan.
+    pub shared_scan: Option<SharedScan>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SharedScan {
+    pub processors: usize,
+    /// How many queries a scan of a tuned format serves in the time that it would take to rescore its rows for one.
+    pub queries_in_a_pass: usize,
 }
 
 /// A run of an index's rows. Without the int8 screen, `centre`, `codes` and `terms` are null.
@@ -136,6 +145,10 @@ pub struct Batch {
     pub candidate_room: usize,
     /// `2 k + BEST_SPARE`, which CUDA relies on. The CPU takes any number over `k`.
     pub best_room: usize,
+    /// A query overflows with more candidates than this, which is `candidate_room` unless there is a [`SharedScan`].
+    pub most_candidates: u32,
+    /// It may also overflow if more than this many are left to settle, as a scan is then quicker.
+    pub most_rescored: u32,
     pub count: u32,
     /// How many rows to keep: at most the index's count, so 0 only if it is empty.
     pub k: u32,
@@ -235,7 +248,7 @@ pub struct Sift {
 /// Scores the most promising candidates (about `k`) exactly, raises the threshold and floor, and drops the candidates
 /// under the floor. Leaves at most `k` keys in the best list.
 ///
-/// A query that lost candidates becomes overflowed instead: its best list is emptied, its threshold stays and its
+/// A query with too many candidates becomes overflowed instead: its best list is emptied, its threshold holds and its
 /// floor becomes +∞.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

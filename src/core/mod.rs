@@ -3,6 +3,7 @@
 pub mod alloc;
 pub mod bound;
 pub mod dtype;
+pub mod epoch;
 pub mod error;
 pub mod inside;
 pub mod key;

@@ -1,6 +1,9 @@
 //! Starts the library's own threads.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::thread::{Builder, JoinHandle};
+use std::time::{Duration, Instant};
 
 use super::error::{Error, Result, catch_panic, error};
 use super::inside::Inside;
@@ -10,6 +13,46 @@ const STACK_BYTES: usize = 8 << 20;
 
 pub fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
     start(name, |builder| builder.spawn(|| inside(body)))
+}
+
+/// Runs `body` on a thread that nothing joins. The process's exit waits a while for it, so that it does not meet a
+/// driver that is shutting down.
+pub fn detach(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    /// Each takes a few bytes for good. Handlers run newest first, so a new one gets ahead of a driver loaded since.
+    const MAX_HANDLERS: usize = 4096;
+    const PATIENCE: Duration = Duration::from_secs(10);
+    static HANDLERS: AtomicUsize = AtomicUsize::new(0);
+    static RUNNING: AtomicUsize = AtomicUsize::new(0);
+    /// The process to wait in, until it has done so. A forked child has the handlers, but not the threads.
+    static PROCESS: AtomicU32 = AtomicU32::new(0);
+
+    struct Running;
+    impl Drop for Running {
+        fn drop(&mut self) {
+            RUNNING.fetch_sub(1, SeqCst);
+        }
+    }
+
+    extern "C" fn wait() {
+        let (own, end) = (PROCESS.swap(0, SeqCst) == std::process::id(), Instant::now() + PATIENCE);
+        while own && RUNNING.load(SeqCst) > 0 && Instant::now() < end {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
+
+    RUNNING.fetch_add(1, SeqCst);
+    PROCESS.store(std::process::id(), SeqCst);
+    // Windows ends the other threads before it runs a library's handlers.
+    if cfg!(unix) && HANDLERS.fetch_add(1, SeqCst) < MAX_HANDLERS {
+        // SAFETY: the handler does not unwind, and the library is never unmapped.
+        unsafe { libc::atexit(wait) };
+    }
+    let running = Running;
+    spawn(name.into(), move || {
+        let _running = running;
+        body();
+    })
+    .map(drop)
 }
 
 fn start<T>(name: String, spawn: impl FnOnce(Builder) -> T) -> T {

@@ -17,9 +17,9 @@ use crate::backend::Ptr;
 use crate::backend::resident_ops::{
     ANSWER_WORDS, HEAD_WORDS, Head, REQUEST_WORDS, ResidentKernel, ScanTask, Serve, Stay, Task, board_bytes, tag,
 };
+use crate::core::epoch;
 use crate::core::error::Result;
 use crate::runtime::{Accelerator, Block, Pinned};
-use crate::similarity;
 
 /// The first cache lines hold the word that the kernel posts as it leaves.
 const LEFT_WORDS: usize = 16;
@@ -144,8 +144,10 @@ impl Ring {
         if !self.has_left(&mut first) || sequence < *first || self.kernel.stop().is_err() {
             return false;
         }
-        let (words, nothing) =
-            (self.entry(sequence).1, ScanTask { values: Ptr::NULL, count: 0, room: 0, least: 0.0, most: 0.0 });
+        let (words, nothing) = (
+            self.entry(sequence).1,
+            ScanTask { values: Ptr::NULL, count: 0, room: 0, least: 0.0, most: 0.0, epoch: 0 },
+        );
         let length = words[0].load(Ordering::Relaxed) as u32;
         words.iter().zip(self.head(slot, length, nothing)).for_each(poster(sequence));
         // A launch that gave up on the task may have posted a part of its answer.
@@ -208,7 +210,7 @@ impl Ring {
             board: self.board.ptr(),
             ring_size: self.size as u64,
             first: *first,
-            epoch: similarity::epoch(),
+            epoch: epoch::now(),
             stay: self.stay,
         };
         // SAFETY: the last kernel has posted that it has left, the memory outlives the next, and the promise made to

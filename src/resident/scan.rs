@@ -42,10 +42,11 @@ impl Scan {
 
     /// The task for a kernel with that many threads in all, if it can take it.
     pub fn for_kernel(&self, accelerator: &Accelerator, threads: usize) -> Option<ScanTask> {
-        let values = self.values.packed_in_buffer(accelerator).ok()??;
+        let (values, epoch) = self.values.packed_in_buffer(accelerator).ok()??;
         let (count, room) = (self.values.len(), self.room());
         let fits = count <= (threads * SCAN_VALUES_EACH).min(i32::MAX as usize) && room <= MAX_POSITIONS;
-        let task = ScanTask { values, count: count as u32, room: room as u32, least: self.least, most: self.most };
+        let task =
+            ScanTask { values, count: count as u32, room: room as u32, least: self.least, most: self.most, epoch };
         fits.then_some(task)
     }
 

@@ -135,13 +135,13 @@ impl Array {
         }
     }
 
-    /// Where it starts, if it is packed and aligned there. It must be in a buffer of `accelerator`.
-    pub fn packed_in_buffer(&self, accelerator: &Accelerator) -> Result<Option<Ptr>> {
+    /// Where it starts and its buffer's epoch, if it is packed and aligned there. It must be in a buffer of `accelerator`.
+    pub fn packed_in_buffer(&self, accelerator: &Accelerator) -> Result<Option<(Ptr, u64)>> {
         let Place::Buffer(buffer) = &self.place else {
             return Err(error!(Unsupported, "{} is at a pointer; expected it in a buffer", self.name));
         };
         let ptr = buffer.ptr_on(accelerator, self.name)?.add(self.offset);
-        Ok((self.layout.is_packed() && ptr.0.is_multiple_of(self.dtype.bytes() as u64)).then_some(ptr))
+        Ok((self.layout.is_packed() && ptr.0.is_multiple_of(self.dtype.bytes() as u64)).then_some((ptr, buffer.epoch)))
     }
 
     pub fn expect_writable(&self) -> Result<()> {

@@ -8,12 +8,14 @@ use super::launch::Launch;
 use super::stats::Activity;
 
 use crate::backend::{Backend, Op, Ptr};
+use crate::core::epoch;
 use crate::core::error::{Result, ensure, error};
 
 pub struct Buffer {
     ptr: Ptr,
     len: usize,
     writable: bool,
+    pub(super) epoch: u64,
     /// What keeps the memory: a block of the pool, or its lender's claim.
     _owner: Box<dyn Send + Sync>,
     accelerator: Arc<Accelerator>,
@@ -26,7 +28,14 @@ impl Buffer {
             // SAFETY: the block has `len` bytes and outlives the run.
             accelerator.run(|work| unsafe { work.run(Op::Fill { to: block.ptr(), bytes: len, value: 0 }) })?;
         }
-        Ok(Arc::new(Self { ptr: block.ptr(), len, writable: true, _owner: Box::new(block), accelerator }))
+        Ok(Arc::new(Self {
+            ptr: block.ptr(),
+            len,
+            writable: true,
+            epoch: epoch::advance(),
+            _owner: Box::new(block),
+            accelerator,
+        }))
     }
 
     /// A buffer over the caller's memory, from the first byte of `array` to its last.
@@ -46,7 +55,7 @@ impl Buffer {
             _ => Err(error!(Unsupported, "it is in host memory; a buffer on {} cannot be", info.backend.name())),
         };
         let ptr = ptr.map_err(|error| error.at(array.name()))?;
-        Ok(Arc::new(Self { ptr, len, writable, _owner: Box::new(owner), accelerator }))
+        Ok(Arc::new(Self { ptr, len, writable, epoch: epoch::advance(), _owner: Box::new(owner), accelerator }))
     }
 
     /// Where it starts in this process's address space, which wgpu's memory is outside.

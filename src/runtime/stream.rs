@@ -160,7 +160,7 @@ impl Stream {
         }
         // A thread cannot wait for its own end. If no other can be started, the stream is never released.
         let stream = std::mem::ManuallyDrop::new(self);
-        let _ = thread::spawn("simsheaf-close".into(), move || drop(std::mem::ManuallyDrop::into_inner(stream)));
+        let _ = thread::detach("simsheaf-close", move || drop(std::mem::ManuallyDrop::into_inner(stream)));
     }
 
     pub fn synchronize(&self, deadline: Deadline) -> Result<()> {

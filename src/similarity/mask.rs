@@ -12,6 +12,7 @@ use super::ids::Ids;
 use crate::backend::Ptr;
 use crate::backend::search_ops::Roster;
 use crate::core::alloc;
+use crate::core::epoch;
 use crate::core::error::Result;
 use crate::runtime::{Accelerator, Block};
 
@@ -63,6 +64,8 @@ pub struct Mask {
     words: Vec<u32>,
     /// The device's copy, unless it reads the host's memory.
     block: Option<Block>,
+    /// When the block was allocated.
+    pub epoch: u64,
     /// How many of the index's rows and removals it has taken in. Later rows are not hidden.
     rows: usize,
     removals: usize,
@@ -150,7 +153,11 @@ impl Mask {
         }
         let (block, changed) = match self.block.take() {
             Some(block) => (block, changed),
-            None => (accelerator.allocate(size_of_val(&self.words[..]))?, None),
+            None => {
+                let block = accelerator.allocate(size_of_val(&self.words[..]))?;
+                self.epoch = epoch::advance();
+                (block, None)
+            }
         };
         accelerator.run(|work| {
             // SAFETY: the block is as long as the words, and both outlive the work.

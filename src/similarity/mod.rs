@@ -32,6 +32,6 @@ pub use index::{Index, IndexOptions, Summary};
 pub use intake::Rows;
 pub use range::{RangeSearch, Ranked};
 pub use search::Search;
-pub use version::{Version, epoch};
+pub use version::Version;
 pub use view::View;
 pub use writer::Writer;

@@ -11,6 +11,8 @@ use crate::core::key::Key;
 const LEAST_CANDIDATES: usize = 8192;
 /// Keys that a batch gets even if it needs fewer, so that an exact scan for a few queries can spread over the device.
 const SHARED_CANDIDATES: usize = 1 << 20;
+/// One processor rescores this many terms in the time that a shared scan takes to start and finish.
+const SCAN_TERMS: usize = 1 << 18;
 
 /// How the rows worth scoring exactly are found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +49,9 @@ pub struct Plan {
     pub batch: usize,
     pub candidate_room: usize,
     pub best_room: usize,
+    /// These two are as in a `Batch`.
+    pub most_candidates: usize,
+    pub most_rescored: usize,
     first_tiles: usize,
     growth: usize,
 }
@@ -64,13 +69,20 @@ impl Plan {
         let query_code_bytes =
             queries.min(shape.query_align).next_multiple_of(shape.query_align) * format.code_dim as usize;
         let has_codes = problem.method == Method::Codes;
-        let repays = rows > (4 * k).max(TILE_ROWS) && (!has_codes || query_code_bytes <= max_block);
+        let (rows_per_winner, most_rescored) = against_a_scan(problem, shape);
+        let repays = rows > (rows_per_winner * k).max(TILE_ROWS) && (!has_codes || query_code_bytes <= max_block);
         let method = if repays { problem.method } else { Method::Scan };
         let expected = (growth * (k + 8)) as f64 * if has_codes { survivors_per_winner(format, shape) } else { 1.0 };
-        let wanted =
-            if method != Method::Scan { (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES) } else { 0 };
+        let wanted = match method {
+            // A shared scan keeps a list for each slice of the rows, which takes a key for each row at most.
+            Method::Scan if shape.shared_scan.is_some() => {
+                (32 * k).max(LEAST_CANDIDATES).min(largest_segment) + TILE_ROWS
+            }
+            Method::Scan => 0,
+            _ => (4 * expected as usize).max(first_rows).max(LEAST_CANDIDATES).min(largest_segment),
+        };
         let shared = (SHARED_CANDIDATES / queries).min(8 * largest_segment);
-        let candidate_room = (wanted.min(largest_segment).max(shared))
+        let candidate_room = (wanted.max(shared))
             .min(budget.min(max_block) / 2 / size_of::<Key>())
             .max(best_room)
             .next_multiple_of(TILE_ROWS);
@@ -95,13 +107,15 @@ impl Plan {
             fitting
         };
         let first_tiles = first_rows.min(candidate_room).div_ceil(TILE_ROWS);
-        Self { method, k, batch, candidate_room, best_room, first_tiles, growth }
+        let most_candidates =
+            candidate_room.min(wanted.max(most_rescored.saturating_mul(4)).next_multiple_of(TILE_ROWS));
+        Self { method, k, batch, candidate_room, best_room, most_candidates, most_rescored, first_tiles, growth }
     }
 
     /// Ranges that cover `0..tiles`, each end a fixed multiple of the one before. The first fits in the candidates' room,
     /// and is no larger than it takes to find a threshold if it is `opening`.
     pub fn stages(&self, tiles: usize, opening: bool) -> impl Iterator<Item = Range<usize>> + use<> {
-        let first = if opening { self.first_tiles } else { self.candidate_room / TILE_ROWS }.min(tiles);
+        let first = if opening { self.first_tiles } else { self.most_candidates / TILE_ROWS }.min(tiles);
         let span = tiles as f64 / first as f64;
         let later = span.log(self.growth as f64).ceil() as usize;
         let end = move |stage: usize| {
@@ -109,6 +123,17 @@ impl Plan {
         };
         (0..=later).map(move |stage| stage.checked_sub(1).map_or(0, end)..end(stage))
     }
+}
+
+/// The rows that there must be for each one kept, for a screen to be quicker than a scan. And how many rows one query
+/// can rescore in the time of a scan.
+fn against_a_scan(problem: &Problem, shape: SearchShape) -> (usize, usize) {
+    let Problem { format, queries, rows, .. } = *problem;
+    let Some(scan) = shape.shared_scan else { return (4, u32::MAX as usize) };
+    let sharing = if format.is_tuned() { scan.queries_in_a_pass } else { 1 };
+    let rescored = rows.saturating_mul(queries.div_ceil(sharing)) / queries.max(scan.processors);
+    // A few queries spend much of a scan in merging its slices, a processor to each.
+    (sharing.min(12 + queries).max(4), rescored.max(SCAN_TERMS / format.dim as usize))
 }
 
 /// A step that visits all `tiles` once. It is near the golden section, so every prefix of the visit is spread evenly

@@ -169,6 +169,8 @@ pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_
         overflowed: work.scratch((1 + 2 * plan.batch) * size_of::<u32>())?,
         candidate_room: plan.candidate_room,
         best_room: plan.best_room,
+        most_candidates: plan.most_candidates as u32,
+        most_rescored: plan.most_rescored as u32,
         count: plan.batch as u32,
         k: plan.k as u32,
         format,

@@ -72,5 +72,5 @@ unsafe fn run_stages(
             work.run(SearchOp::Rescore(Rescore { batch, segment, settle: stage.end == tiles }))?;
         }
     }
-    Ok(tiles * TILE_ROWS > plan.candidate_room)
+    Ok(tiles * TILE_ROWS > plan.most_candidates.min(plan.most_rescored))
 }

@@ -4,7 +4,6 @@
 //! one is removed and stored anew, until compaction renumbers them all.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::filter::Filter;
 use super::ids::Ids;
@@ -14,19 +13,13 @@ use super::segments::Segments;
 use super::view::Views;
 use crate::backend::value_ops::{Convert, ValueOp};
 use crate::core::dtype::Dtype;
+use crate::core::epoch;
 use crate::core::error::Result;
 use crate::core::stored::Stored;
 use crate::runtime::{Accelerator, Array, Work};
 
 /// Rows on their way out pass through scratch of at most this size, or that of one row.
 const MAX_PIECE_BYTES: usize = 16 << 20;
-
-static EPOCH: AtomicU64 = AtomicU64::new(0);
-
-/// Every version whose epoch is no later than this has been written.
-pub fn epoch() -> u64 {
-    EPOCH.load(Ordering::Acquire)
-}
 
 #[derive(Clone)]
 pub struct Version {
@@ -41,7 +34,6 @@ pub struct Version {
     pub next_id: u64,
     /// How many changes led to it.
     pub number: u64,
-    /// Its place among the versions of every index. A kernel that began before then may have stale rows in its cache.
     pub(super) epoch: u64,
 }
 
@@ -53,7 +45,7 @@ impl Version {
 
     /// For a version whose rows and ids have all been written.
     pub(super) fn finished(self) -> Self {
-        Self { epoch: EPOCH.fetch_add(1, Ordering::AcqRel) + 1, ..self }
+        Self { epoch: epoch::advance(), ..self }
     }
 
     /// The rows that have not been removed.

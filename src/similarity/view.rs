@@ -78,7 +78,7 @@ impl View {
     }
 
     pub fn epoch(&self) -> u64 {
-        self.version.epoch
+        self.version.epoch.max(self.mask.as_ref().map_or(0, |mask| mask.epoch))
     }
 
     /// Its places are valid while this lives.

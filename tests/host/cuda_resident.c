@@ -10,7 +10,7 @@ int main(int argc, char **argv) {
   CHECK(cu.primary_retain(&context, device) == 0 && cu.push(context) == 0);
   for (useconds_t pause_us = 0; pause_us <= 2000; pause_us += 2000) {
     Traffic traffic = {.pause_us = pause_us};
-    pthread_t thread = start_traffic(&traffic, 20000000);
+    pthread_t thread = start_traffic(&traffic, tireless(20000000));
     for (int round = 0; round < 10; round++) {
       uint64_t address;
       CHECK(cu.synchronize() == 0);

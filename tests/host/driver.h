@@ -14,6 +14,7 @@ static struct {
   int (*pop)(void **context);
   int (*synchronize)(void);
   int (*allocate)(uint64_t *address, size_t bytes);
+  int (*allocate_on_host)(void **address, size_t bytes);
   int (*release)(uint64_t address);
   int (*upload)(uint64_t address, const void *data, size_t bytes);
   int (*download)(void *data, uint64_t address, size_t bytes);
@@ -44,6 +45,7 @@ static inline int load_driver(void) {
   find(driver, "cuCtxPopCurrent_v2", &cu.pop);
   find(driver, "cuCtxSynchronize", &cu.synchronize);
   find(driver, "cuMemAlloc_v2", &cu.allocate);
+  find(driver, "cuMemAllocHost_v2", &cu.allocate_on_host);
   find(driver, "cuMemFree_v2", &cu.release);
   find(driver, "cuMemcpyHtoD_v2", &cu.upload);
   find(driver, "cuMemcpyDtoH_v2", &cu.download);

@@ -24,6 +24,7 @@ enum { EXIT_SKIPPED = 77 };
   X(graph_evaluate) X(graph_outputs_init) X(index_add) X(index_create) X(index_destroy) X(index_search)             \
   X(last_error) X(launch_init) X(set_log_callback)                                                                  \
   X(resident_create) X(resident_destroy) X(resident_options_init) X(resident_search)                                \
+  X(resident_get_stats) X(resident_stats_init)                                                                      \
   X(fence_pool_acquire) X(fence_pool_create) X(fence_wait) X(stream_create)                                         \
   X(stream_destroy) X(stream_get_cuda) X(stream_synchronize) X(stream_wrap_cuda)
 

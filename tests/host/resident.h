@@ -37,12 +37,16 @@ static inline void await_answers(const Traffic *traffic) {
 }
 
 /* Only the run timeout can make this kernel leave. */
-static inline pthread_t start_traffic(Traffic *traffic, uint64_t run_timeout_ns) {
+static inline simsheaf_resident_options tireless(uint64_t run_timeout_ns) {
   simsheaf_resident_options options;
   CHECK(lib.resident_options_init(&options, sizeof options) == SIMSHEAF_OK);
   options.task_limit = UINT64_MAX;
   options.idle_timeout_ns = SIMSHEAF_FOREVER;
   options.run_timeout_ns = run_timeout_ns;
+  return options;
+}
+
+static inline pthread_t start_traffic(Traffic *traffic, simsheaf_resident_options options) {
   traffic->accelerator = open_accelerator();
   CHECK(lib.index_create(traffic->accelerator, DIM, SIMSHEAF_METRIC_L2, NULL, &traffic->index) == SIMSHEAF_OK);
   CHECK(lib.index_add(traffic->index, SIMSHEAF_F32(sample_rows(), RESIDENT_ROWS, DIM), NULL, NULL) == SIMSHEAF_OK);

@@ -5,7 +5,7 @@ int main(int argc, char **argv) {
   CHECK(argc == 2);
   load(argv[1]);
   static Traffic traffic;
-  end_traffic(&traffic, start_traffic(&traffic, 10000000000));
+  end_traffic(&traffic, start_traffic(&traffic, tireless(10000000000)));
   static int64_t id;
   uint64_t ticket;
   const simsheaf_array *query = SIMSHEAF_F32(sample_rows(), 1, DIM), *ids = SIMSHEAF_I64(&id, 1, 1);

@@ -2,7 +2,7 @@
 
 use super::launch::{Grid, Launcher};
 use super::modules::{KernelSet, Module, module};
-use super::search::SHAPE;
+use super::search::FEW_QUERIES;
 use crate::backend::search_ops::{Screen, TILE_ROWS};
 use crate::core::error::Result;
 
@@ -36,7 +36,7 @@ pub fn is_on(kernels: KernelSet, tensor_cores: bool) -> bool {
 
 /// A few queries are limited by DRAM, and a dense stage by writing its keys: the portable kernels do as well at both.
 pub fn takes(launcher: &Launcher, op: &Screen) -> bool {
-    is_on(launcher.kernels, launcher.tensor_cores) && !op.dense && op.batch.count as usize > SHAPE.few_queries
+    is_on(launcher.kernels, launcher.tensor_cores) && !op.dense && op.batch.count as usize > FEW_QUERIES
 }
 
 /// # Safety

@@ -52,7 +52,7 @@ impl Device for CudaDevice {
     }
 
     fn search_shape(&self) -> SearchShape {
-        search::SHAPE
+        search::shape(&self.context)
     }
 
     fn small_search_budget(&self) -> usize {

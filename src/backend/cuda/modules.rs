@@ -11,7 +11,8 @@ use parking_lot::RwLock;
 
 use super::context::{Checked, Shared};
 use super::pause::Pause;
-use crate::core::error::{Result, ensure, error};
+use crate::backend::devices::forced_kernels;
+use crate::core::error::{Result, ensure};
 
 const VARIABLE: &str = "SIMSHEAF_CUDA_KERNELS";
 
@@ -49,13 +50,8 @@ impl KernelSet {
 
     /// The best set for a compute capability such as 86, unless the environment forces one.
     pub fn choose(capability: usize) -> Result<Self> {
-        let set = match std::env::var(VARIABLE).ok().filter(|name| !name.is_empty()) {
-            Some(name) => Self::named(&name).ok_or_else(|| {
-                let names = Self::BEST_FIRST.map(Self::name).join(", ");
-                error!(InvalidArgument, "{VARIABLE} is {name:?}; expected one of {names}")
-            })?,
-            None => Self::best(capability),
-        };
+        let forced = forced_kernels(VARIABLE, &Self::BEST_FIRST.map(Self::name))?;
+        let set = forced.and_then(Self::named).unwrap_or(Self::best(capability));
         let (major, minor, name) = (capability / 10, capability % 10, set.name());
         ensure!(
             set.runs_on(capability),
@@ -70,15 +66,23 @@ impl KernelSet {
 #[derive(Clone, Copy)]
 pub struct Module {
     pub name: &'static str,
-    pub ptx: &'static &'static str,
+    /// Its PTX, as the build script compressed it.
+    pub deflated: &'static &'static [u8],
+}
+
+impl Module {
+    fn ptx(self) -> String {
+        let text = miniz_oxide::inflate::decompress_to_vec(self.deflated).ok().and_then(|ptx| ptx.try_into().ok());
+        text.expect("the build script compressed text")
+    }
 }
 
 /// The [`Module`] built as `cuda/generated/NAME.ptx`.
 macro_rules! module {
     ($name:literal) => {{
-        // A static, so that the library holds the text once however often the module is named.
-        static PTX: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/cuda/generated/", $name, ".ptx"));
-        $crate::backend::cuda::modules::Module { name: $name, ptx: &PTX }
+        // A static, so that the library holds it once however often the module is named.
+        static DEFLATED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $name));
+        $crate::backend::cuda::modules::Module { name: $name, deflated: &DEFLATED }
     }};
 }
 pub(super) use module;
@@ -91,6 +95,8 @@ pub struct Modules(RwLock<HashMap<&'static str, Arc<Loaded>>>);
 struct Loaded {
     module: OnceCell<Shared<sys::CUmodule>>,
     kernels: RwLock<HashMap<CString, Shared<sys::CUfunction>>>,
+    /// Set once every kernel is.
+    whole: OnceCell<()>,
 }
 
 impl Modules {
@@ -98,14 +104,13 @@ impl Modules {
     pub fn kernel(&self, module: Module, name: &CStr, max_shared_bytes: usize) -> Result<sys::CUfunction> {
         #[cfg(test)]
         crate::backend::faults::note_kernel((module.name, name));
-        let known = self.0.read().get(module.name).cloned();
-        let entry = known.unwrap_or_else(|| self.0.write().entry(module.name).or_default().clone());
+        let entry = self.entry(module);
         if let Some(kernel) = entry.kernels.read().get(name) {
             return Ok(kernel.0);
         }
         let _pause = Pause::begin();
         let loaded = entry.module.get_or_try_init(|| {
-            let ptx = CString::new(*module.ptx).expect("PTX has no NUL");
+            let ptx = CString::new(module.ptx()).expect("PTX has no NUL");
             // SAFETY: the image is NUL-terminated PTX.
             unsafe { result::module::load_data(ptx.as_ptr().cast()) }.or_fail("compile the kernels").map(Shared)
         })?;
@@ -125,8 +130,18 @@ impl Modules {
 
     /// Loads every kernel of the module. The driver would otherwise put each off until it is first asked for.
     pub fn load_whole(&self, module: Module, max_shared_bytes: usize) -> Result<()> {
-        let names = module.ptx.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('));
-        names.flat_map(CString::new).try_for_each(|name| self.kernel(module, &name, max_shared_bytes).map(drop))
+        let entry = self.entry(module);
+        let load = || {
+            let ptx = module.ptx();
+            let names = ptx.lines().filter_map(|line| line.strip_prefix(".visible .entry ")?.strip_suffix('('));
+            names.flat_map(CString::new).try_for_each(|name| self.kernel(module, &name, max_shared_bytes).map(drop))
+        };
+        entry.whole.get_or_try_init(load).copied()
+    }
+
+    fn entry(&self, module: Module) -> Arc<Loaded> {
+        let known = self.0.read().get(module.name).cloned();
+        known.unwrap_or_else(|| self.0.write().entry(module.name).or_default().clone())
     }
 
     /// # Safety

@@ -2,42 +2,51 @@
 //!
 //! Every function here is unsafe as `Queue::run` is, and passes its operation to the kernel as it stands.
 
+use super::context::Context;
 use super::hopper;
 use super::launch::{Grid, Launcher};
 use super::modules::{KernelSet, Module, module};
 use super::queue::QueueSetup;
 use crate::backend::search_ops::{
-    Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, Sift, TILE_ROWS,
+    Prepare, Quantise, Rescore, Scan, Screen, SearchOp, SearchShape, Select, SharedScan, Sift, TILE_ROWS,
 };
 use crate::core::error::Result;
 use crate::core::stored::Stored;
 
-pub const SHAPE: SearchShape = SearchShape {
-    code_align: 64,
-    query_align: 128,
-    query_levels: 127,
-    scratch_bytes: 208 << 20,
-    few_queries: 32,
-    first_rows: |_| 1024,
-    ranks_on_host: false,
-};
+pub const FEW_QUERIES: usize = 32;
+
+pub fn shape(context: &Context) -> SearchShape {
+    // Where f64 is slow, it limits a scan and rescoring alike.
+    let queries_in_a_pass = if context.fast_doubles { GROUP_QUERIES as usize } else { 2 };
+    SearchShape {
+        code_align: 64,
+        query_align: 128,
+        query_levels: 127,
+        scratch_bytes: 208 << 20,
+        few_queries: FEW_QUERIES,
+        first_rows: |_| 1024,
+        ranks_on_host: false,
+        shared_scan: Some(SharedScan { processors: context.multiprocessors, queries_in_a_pass }),
+    }
+}
 
 // `cuda/search.cuh` asserts the same sizes.
-const _: () = assert!(size_of::<Quantise>() == 72 && size_of::<Prepare>() == 168 && size_of::<Screen>() == 192);
-const _: () = assert!(size_of::<Rescore>() == 184 && size_of::<Scan>() == 184 && size_of::<Select>() == 168);
+const _: () = assert!(size_of::<Quantise>() == 72 && size_of::<Prepare>() == 176 && size_of::<Screen>() == 200);
+const _: () = assert!(size_of::<Rescore>() == 192 && size_of::<Scan>() == 192 && size_of::<Select>() == 176);
 
 /// The most keys that `select` sorts in shared memory.
 const SHARED_SORT_KEYS: usize = 4096;
 /// From this many terms in a round of rescoring, sharing them among blocks repays the extra launches.
 const SPREAD_TERMS: usize = 100_000;
 /// As in `cuda/scan.cu`.
-const GROUP_QUERIES: u32 = 8;
+const GROUP_QUERIES: u32 = 32;
 
 /// See `cuda/slices.cuh`.
 #[repr(C)]
 struct SlicedScan {
     scan: Scan,
     group: u32,
+    most_alone: u32,
 }
 
 const QUANTISE: Module = module!("quantise.sm75");
@@ -46,7 +55,6 @@ const SCREEN_SM75: Module = module!("screen.sm75");
 const SCREEN_SM80: Module = module!("screen.sm80");
 const DIRECT: Module = module!("direct.sm75");
 const RESCORE: Module = module!("rescore.sm75");
-const SCAN: Module = module!("scan.sm75");
 const SCAN_ANY: Module = module!("scan_any.sm75");
 const LISTS: Module = module!("lists.sm75");
 const RESCORE_ANY: Module = module!("rescore_any.sm75");
@@ -58,7 +66,7 @@ pub fn modules(setup: QueueSetup) -> Vec<Module> {
         DIRECT,
         RESCORE,
         RESCORE_ANY,
-        SCAN,
+        scan_module(setup.kernels, setup.tensor_cores),
         SCAN_ANY,
         LISTS,
     ];
@@ -173,24 +181,35 @@ unsafe fn rescore(launcher: &Launcher, op: &Rescore) -> Result<()> {
     }
 }
 
+fn scan_module(kernels: KernelSet, tensor_cores: bool) -> Module {
+    match if tensor_cores { kernels } else { KernelSet::Sm75 } {
+        KernelSet::Sm75 => module!("scan.sm75"),
+        KernelSet::Sm80 => module!("scan.sm80"),
+        KernelSet::Sm90a => module!("scan.sm90a"),
+    }
+}
+
 unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
+    let (module, group, threads) = match op.batch.format.is_tuned() {
+        true => (scan_module(launcher.kernels, launcher.tensor_cores), GROUP_QUERIES, 128),
+        false => (SCAN_ANY, 1, 256),
+    };
     // How many queries need it is known only on the device, so the grid fills the card. Both kernels derive the
-    // slices from the grid's size, which must therefore be the same.
-    let grid = Grid { blocks: 4 * launcher.multiprocessors, threads: 256, shared: 0 };
-    let (module, group) = if op.batch.format.is_tuned() { (SCAN, GROUP_QUERIES) } else { (SCAN_ANY, 1) };
-    let sliced = SlicedScan { scan: *op, group };
+    // slices from the number of blocks, which must therefore be the same.
+    let grid = Grid { blocks: 4 * launcher.multiprocessors, threads, shared: 0 };
+    let sliced = SlicedScan { scan: *op, group, most_alone: if launcher.context.fast_doubles { 1 } else { 4 } };
     // SAFETY: the caller's promise.
     unsafe {
         launcher.launch(module, c"scan_slices", grid, &sliced)?;
-        launcher.launch(LISTS, c"merge_slices", grid, &sliced)
+        launcher.launch(LISTS, c"merge_slices", Grid { threads: 512, ..grid }, &sliced)
     }
 }
 
 unsafe fn select(launcher: &Launcher, op: &Select) -> Result<()> {
-    let keys = (op.batch.k as usize).next_power_of_two();
+    let keys = (op.batch.k as usize).max(8).next_power_of_two();
     let shared = if keys <= SHARED_SORT_KEYS { keys * size_of::<u64>() } else { 0 };
     let grid =
-        Grid { blocks: op.batch.count as usize, threads: (op.slots / 2).clamp(32, 1024).next_power_of_two(), shared };
+        Grid { blocks: op.batch.count as usize, threads: (op.slots / 8).clamp(32, 512).next_power_of_two(), shared };
     // SAFETY: the caller's promise.
     unsafe { launcher.launch(LISTS, c"select_best", grid, op) }
 }

@@ -134,6 +134,11 @@ impl EdgeGroup {
     pub fn chunks(&self) -> usize {
         self.count.div_ceil(self.chunk) as usize
     }
+
+    /// Whether any of its edges may have words to read for a map.
+    pub fn has_maps(&self) -> bool {
+        self.layout == Layout::Mixed || self.sides.iter().any(|side| side.words > 0)
+    }
 }
 
 /// Computes each edge's *square*, the f32 squared norm of its residual, and from that its f32 energy.

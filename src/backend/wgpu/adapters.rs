@@ -5,6 +5,7 @@ use wgpu::{Adapter, DeviceType, DownlevelFlags, Features};
 
 use super::exit::{Loading, Pass};
 use super::platform;
+use crate::backend::devices::forced_kernels;
 use crate::backend::{BLOCK_ALIGN, Backend, DeviceInfo, cpu};
 use crate::core::error::{Result, ensure};
 
@@ -79,13 +80,6 @@ pub fn low_power_device() -> Result<u32> {
     Ok(adapters()?.iter().position(integrated).unwrap_or(0) as u32)
 }
 
-fn kernel_set() -> Result<&'static str> {
-    let name = std::env::var_os(VARIABLE).unwrap_or_default();
-    let known = name.is_empty() || name == NATIVE || name == PLAIN;
-    ensure!(known, InvalidArgument, "{VARIABLE} is {name:?}; expected one of {NATIVE}, {PLAIN}");
-    Ok(if name == PLAIN { PLAIN } else { NATIVE })
-}
-
 pub fn describe(ordinal: u32) -> Result<DeviceInfo> {
     let (_pass, adapter) = (Pass::new()?, &adapters()?[ordinal as usize]);
     let (info, limits, details) = (adapter.get_info(), adapter.limits(), platform::details(adapter));
@@ -100,7 +94,7 @@ pub fn describe(ordinal: u32) -> Result<DeviceInfo> {
         backend: Backend::Wgpu,
         ordinal,
         vendor: vendor.map_or_else(unnamed, |vendor| vendor.1.into()),
-        kernels: kernel_set()?,
+        kernels: forced_kernels(VARIABLE, &[NATIVE, PLAIN])?.unwrap_or(NATIVE),
         pci_id: info.device_pci_bus_id.to_uppercase(),
         uuid: details.uuid,
         compute_units: 0,

@@ -7,7 +7,7 @@ use super::*;
 use crate::backend::Backend;
 use crate::runtime::Options;
 
-const SCAN: ScanTask = ScanTask { values: Ptr(64), count: 9, room: 2, least: 0.0, most: 1.0 };
+const SCAN: ScanTask = ScanTask { values: Ptr(64), count: 9, room: 2, least: 0.0, most: 1.0, epoch: 0 };
 
 /// It never starts, as in a pause. A stop gives notice that it has begun, and lasts until it is let go.
 struct Held {

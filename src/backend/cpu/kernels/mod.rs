@@ -17,8 +17,9 @@ pub use self::bits::{score_bits, share};
 pub use self::doubles::{Doubles, WIDTH, WithDoubles};
 pub use self::floats::{Floats, WithFloats};
 pub use self::probe::{Probe, TileState};
+use crate::backend::devices::forced_kernels;
 use crate::backend::search_ops::TILE_ROWS;
-use crate::core::error::{Result, ensure, error};
+use crate::core::error::{Result, error};
 
 pub const CACHE_LINE: usize = 64;
 
@@ -60,18 +61,14 @@ pub struct Strip {
 impl Kernels {
     /// The set that the environment asks for, or else the fastest.
     pub fn choose() -> Result<Self> {
-        match std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) {
-            Some(name) => Self::named(&name.to_string_lossy()).map_err(|error| error.at(VARIABLE)),
+        match forced_kernels(VARIABLE, &NAMES)? {
+            Some(name) => Self::named(name).map_err(|error| error.at(VARIABLE)),
             None => Ok(NAMES.into_iter().find_map(Self::supported).expect("the portable set runs anywhere")),
         }
     }
 
-    pub fn named(name: &str) -> Result<Self> {
-        let known = NAMES.into_iter().find(|&known| known == name);
-        ensure!(known.is_some(), InvalidArgument, "the kernel set is \"{name}\"; expected one of {}", NAMES.join(", "));
-        known
-            .and_then(Self::supported)
-            .ok_or_else(|| error!(Unavailable, "this processor cannot run the {name} kernels"))
+    pub fn named(name: &'static str) -> Result<Self> {
+        Self::supported(name).ok_or_else(|| error!(Unavailable, "this processor cannot run the {name} kernels"))
     }
 
     fn supported(name: &'static str) -> Option<Self> {

@@ -36,6 +36,7 @@ pub fn shape(cpu: &Cpu) -> SearchShape {
         // Choosing among them then costs a fixed share of screening them.
         first_rows: |dim| (2 * dim).clamp(256, 8192),
         ranks_on_host: true,
+        shared_scan: None,
     }
 }
 

@@ -177,6 +177,8 @@ fn screen_all(
         overflowed: Ptr::NULL,
         candidate_room: ROWS,
         best_room: 2,
+        most_candidates: ROWS as u32,
+        most_rescored: u32::MAX,
         count: QUERIES as u32,
         k: 1,
         format,

@@ -37,10 +37,6 @@ fn has_dense(group: &EdgeGroup) -> bool {
     group.sides.iter().any(|side| side.shape.kind == MapKind::Dense)
 }
 
-pub fn has_maps(group: &EdgeGroup) -> bool {
-    group.sides.iter().any(|side| side.words > 0)
-}
-
 #[repr(C)]
 pub struct SquarePass {
     /// With `slots`, its group's count is theirs.
@@ -68,8 +64,8 @@ fn square_pass(op: EdgePass, slots: Ptr, squares: Ptr) -> Call<SquarePass> {
         Layout::Mixed => c"edges_mixed",
         Layout::Rows if has_dense(group) => c"edges_dense_1",
         Layout::Quads if has_dense(group) => c"edges_dense_4",
-        Layout::Rows if has_maps(group) => c"edges_scaled_1",
-        Layout::Quads if has_maps(group) => c"edges_scaled_4",
+        Layout::Rows if group.has_maps() => c"edges_scaled_1",
+        Layout::Quads if group.has_maps() => c"edges_scaled_4",
         Layout::Rows => c"edges_plain_1",
         Layout::Quads => c"edges_plain_4",
     };

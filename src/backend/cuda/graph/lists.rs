@@ -1,6 +1,6 @@
 //! The kernels of `cuda/graph_gather.cu` and `cuda/graph_pull.cu`, in which a team takes a run.
 
-use super::edges::{has_maps, square_bits};
+use super::edges::square_bits;
 use super::{Call, Teamed, team_bits, team_each};
 use crate::backend::cuda::launch::Launcher;
 use crate::backend::cuda::modules::{Module, module};
@@ -32,7 +32,7 @@ pub struct PullPass {
 }
 
 pub fn pull(op: Pull) -> Call<PullPass> {
-    let is_plain = !has_maps(&op.group) && op.mode != Mode::Bound;
+    let is_plain = !op.group.has_maps() && op.mode != Mode::Bound;
     let [by_ones, by_quads] =
         if is_plain { [c"pull_plain_1", c"pull_plain_4"] } else { [c"pull_scaled_1", c"pull_scaled_4"] };
     let (kernel, lane_rows) = if op.group.layout == Layout::Quads { (by_quads, 4) } else { (by_ones, 1) };

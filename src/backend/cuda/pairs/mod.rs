@@ -23,7 +23,8 @@ const MEND: Module = module!("pairs_mend.sm75");
 fn products(kernels: KernelSet) -> (Module, usize) {
     match kernels {
         KernelSet::Sm75 => (module!("pairs_products.sm75"), 2),
-        KernelSet::Sm80 | KernelSet::Sm90a => (module!("pairs_products.sm80"), 3),
+        KernelSet::Sm80 => (module!("pairs_products.sm80"), 3),
+        KernelSet::Sm90a => (module!("pairs_products.sm90a"), 3),
     }
 }
 

@@ -38,10 +38,6 @@ pub fn reading(kernel: &Kernel, layout: Layout, maps: bool) -> Kernel {
     kernel.clone().with("QUADS", layout == Layout::Quads).with("MIXED", layout == Layout::Mixed).with("MAPS", maps)
 }
 
-pub fn has_maps(group: &EdgeGroup) -> bool {
-    group.layout == Layout::Mixed || group.sides.iter().any(|side| side.words > 0)
-}
-
 fn energy_kernel(layout: Layout, maps: bool) -> Kernel {
     let edges = if layout == Layout::Quads && !maps { 4u32 } else { 1 };
     reading(&ENERGY, layout, maps).with("PARTS", PARTS).with("EDGES", edges)
@@ -93,7 +89,7 @@ pub fn squares(gpu: &mut Gpu, group: &EdgeGroup, states: Ptr, slots: Ptr, count:
 
 /// `own` is the kernel's parameters from `count` on.
 fn energy_pass(gpu: &mut Gpu, group: &EdgeGroup, states: Ptr, bound: [Ptr; 3], own: [u32; 5]) -> Result<()> {
-    let kernel = energy_kernel(group.layout, has_maps(group));
+    let kernel = energy_kernel(group.layout, group.has_maps());
     let parameters = parameters(&[&[ZERO, team_bits(group), Mode::Gradient as u32], &own[..]].concat(), group, states);
     let chunks = groups(own[0], group.chunk);
     watch::dispatch(gpu, kernel, &places(group, states, &bound), &parameters, chunks, chunk_cost(group))

@@ -52,7 +52,7 @@ pub fn pull(gpu: &mut Gpu, op: &Pull) -> Result<()> {
         // The teams of a pull do not keep in step, so without subgroups they could not sum over their lanes.
         edges::squares(gpu, group, op.states, Ptr::NULL, group.count, op.squares)?;
     }
-    let maps = edges::has_maps(group);
+    let maps = group.has_maps();
     let entries = match (group.layout, maps) {
         (Layout::Quads, false) => 4u32,
         (Layout::Quads, true) | (_, false) => 2,

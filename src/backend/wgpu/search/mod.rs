@@ -51,6 +51,7 @@ pub fn shape(software: bool) -> SearchShape {
         few_queries: if software { 0 } else { 32 },
         first_rows: |_| 1024,
         ranks_on_host: true,
+        shared_scan: None,
     }
 }
 

@@ -63,6 +63,8 @@ fn entries(gpu: &mut Gpu, format: Format, values: &[f32]) -> Vec<Entry> {
         overflowed,
         candidate_room,
         best_room,
+        most_candidates: candidate_room as u32,
+        most_rescored: u32::MAX,
         count: 1,
         k: 1,
         format,

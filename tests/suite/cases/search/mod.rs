@@ -9,6 +9,7 @@ mod placement;
 mod random;
 mod range;
 mod range_outputs;
+mod rounding;
 mod shapes;
 mod storage;
 mod survivors;
@@ -19,6 +20,7 @@ pub const FILES: &[&[super::Case]] = &[
     arguments::CASES,
     invariance::CASES,
     random::CASES,
+    rounding::CASES,
     shapes::CASES,
     storage::CASES,
     survivors::CASES,

@@ -42,7 +42,7 @@ fn large_tiles_of_long_queries(target: &Target) {
 }
 
 fn few_queries_with_much_to_rescore(target: &Target) {
-    check(target, Cosine, (9001, 100, 1000), &[1, 3], 0);
+    check(target, Cosine, (16_001, 100, 1000), &[1, 3], 0);
     check(target, L2, (700, 1601, 2), &[2], 0);
 }
 
@@ -55,6 +55,6 @@ fn many_queries_rescore_the_same_rows(target: &Target) {
 }
 
 fn groups_of_scanned_queries(target: &Target) {
-    check(target, Cosine, (2501, 33, 600), &[1, 2, 3, 8, 17], SIMSHEAF_SEARCH_EXACT_SCAN);
+    check(target, Cosine, (2501, 33, 600), &[1, 2, 5, 16, 17, 33, 70], SIMSHEAF_SEARCH_EXACT_SCAN);
     check(target, L2, (70, 1601, 5), &[9], SIMSHEAF_SEARCH_EXACT_SCAN);
 }

@@ -7,7 +7,7 @@ use crate::support::target::Target;
 
 cases!("search":
     one_column_dominates, two_far_clusters, dense_in_the_plane, every_row_ties, each_row_beats_the_last,
-    many_queries_in_every_dimension, long_rows_that_only_f32_tells_apart,
+    many_queries_in_every_dimension, long_rows_that_only_f32_tells_apart, more_survivors_than_repay_rescoring,
 );
 
 const ROWS: usize = 20_011;
@@ -45,6 +45,22 @@ fn long_rows_that_only_f32_tells_apart(target: &Target) {
     target.open_fast();
     for (offset, scale) in [(50.0, 1.0), (30_000.0, 1.0), (50.0, 1e17)] {
         check(target, 45, |vector, _, value| scale * (value + if vector % 3 == 0 { offset } else { -offset }));
+    }
+}
+
+/// They fit a query's room, but on CUDA one block would be slower with them than a scan. Half the queries have few.
+fn more_survivors_than_repay_rescoring(target: &Target) {
+    let (accelerator, mut random, dim) = (target.open_fast(), target.random(), 256);
+    let mut vectors = |count: usize| {
+        let far = |at: usize| if (at / dim).is_multiple_of(2) { 80.0 } else { 0.0 };
+        random.gaussians(count * dim).into_iter().enumerate().map(|(at, value)| value + far(at)).collect::<Vec<_>>()
+    };
+    let (rows, queries) = (vectors(3301), vectors(12));
+    for metric in METRICS {
+        let index = accelerator.screened_index(metric, dim, SIMSHEAF_SCREEN_INT8, &rows);
+        for queries in [&queries[..dim], &queries] {
+            index.search(queries, 70).assert_is(&metric.search(dim, &rows, queries, 70), metric);
+        }
     }
 }
 
