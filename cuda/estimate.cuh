@@ -37,6 +37,17 @@ struct Estimate {
     }
 };
 
+// As `load_four`, and has the second-level cache fetch what follows, since a vector is read only 64 bytes at a time.
+inline float4 load_reading_on(const float *values) {
+#if __CUDA_ARCH__ >= 800
+    float4 four;
+    asm("ld.global.nc.L2::256B.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w) : "l"(values));
+    return four;
+#else
+    return load_four(values);
+#endif
+}
+
 // A warp's products of 32 rows with up to 32 queries, each side in four eights. Thread t loads vector t / 4 of each
 // eight, straight from global memory.
 struct Products {
@@ -52,22 +63,28 @@ struct Products {
         const u32 dim = batch.format.dim, lane = threadIdx.x % 32;
         u32 row_starts[EIGHTS];
         for (u32 m = 0; m < EIGHTS; ++m) row_starts[m] = min(8 * m + lane / 4, last) * dim;
+        u32 first = 0;
+        // The usual case has a loop with no tests.
+        if (batch.format.stored == Stored::F32 && dim % 4 == 0) {
+            const float *values = reinterpret_cast<const float *>(rows);
+            const float *row_at[EIGHTS], *query_at[QUERY_EIGHTS];
+            for (u32 m = 0; m < EIGHTS; ++m) row_at[m] = values + (row_starts[m] + lane % 4 * 4);
+            for (u32 n = 0; n < QUERY_EIGHTS; ++n) query_at[n] = batch.queries + (query_starts[n] + lane % 4 * 4);
 #pragma unroll 1
-        for (u32 first = 0; first < dim; first += 16) {
-            float x[4][EIGHTS], q[4][QUERY_EIGHTS];
+            for (; first + 16 <= dim; first += 16) {
+                float4 x[EIGHTS], q[QUERY_EIGHTS];
+                for (u32 m = 0; m < EIGHTS; ++m) x[m] = load_reading_on(row_at[m]), row_at[m] += 16;
+                for (u32 n = 0; n < QUERY_EIGHTS; ++n) q[n] = load_reading_on(query_at[n]), query_at[n] += 16;
+                add_sixteen(x, q);
+            }
+        }
+#pragma unroll 1
+        for (; first < dim; first += 16) {
+            float4 x[EIGHTS], q[QUERY_EIGHTS];
             if (batch.format.stored == Stored::F16) load(x, reinterpret_cast<const Half *>(rows), row_starts, first, dim);
             else load(x, reinterpret_cast<const float *>(rows), row_starts, first, dim);
             load(q, batch.queries, query_starts, first, dim);
-#pragma unroll
-            for (u32 step = 0; step < 4; ++step) {
-                double wide_rows[EIGHTS], wide_queries[QUERY_EIGHTS];
-                for (u32 m = 0; m < EIGHTS; ++m) {
-                    wide_rows[m] = widened(x[step][m]);
-                    squares[m] = fma(wide_rows[m], wide_rows[m], squares[m]);
-                }
-                for (u32 n = 0; n < QUERY_EIGHTS; ++n) wide_queries[n] = widened(q[step][n]);
-                multiply(wide_rows, wide_queries);
-            }
+            add_sixteen(x, q);
         }
     }
 
@@ -88,20 +105,30 @@ struct Products {
   private:
     u32 signs = 0;
 
-    double widened(float value) { return signs |= __float_as_uint(value), value; }
-
     // The four threads of a vector share its 16 values from `first`. Zeros follow its end.
     template <class Value, u32 COUNT>
-    static void load(float (&to)[4][COUNT], const Value *values, const u32 (&starts)[EIGHTS], u32 first, u32 dim) {
-        if (dim % 4 == 0) {
-            const u32 at = first + threadIdx.x % 4 * 4;
-            for (u32 i = 0; i < COUNT; ++i) {
-                const float4 four = at < dim ? load_four(values + (starts[i] + at)) : float4{};
-                to[0][i] = four.x, to[1][i] = four.y, to[2][i] = four.z, to[3][i] = four.w;
-            }
-        } else {
-            for (u32 step = 0, at = first + threadIdx.x % 4; step < 4; ++step, at += 4)
-                for (u32 i = 0; i < COUNT; ++i) to[step][i] = at < dim ? load_one(values + (starts[i] + at)) : 0;
+    static void load(float4 (&to)[COUNT], const Value *values, const u32 (&starts)[EIGHTS], u32 first, u32 dim) {
+        const u32 own = first + threadIdx.x % 4;
+        for (u32 i = 0; i < COUNT; ++i) {
+            const auto at = [&](u32 place) { return place < dim ? load_one(values + (starts[i] + place)) : 0; };
+            to[i] = {at(own), at(own + 4), at(own + 8), at(own + 12)};
+        }
+    }
+
+    double widened(float4 four, u32 step) {
+        const float value = step == 0 ? four.x : step == 1 ? four.y : step == 2 ? four.z : four.w;
+        signs |= __float_as_uint(value);
+        return value;
+    }
+
+    template <u32 QUERY_EIGHTS>
+    void add_sixteen(const float4 (&x)[EIGHTS], const float4 (&q)[QUERY_EIGHTS]) {
+#pragma unroll
+        for (u32 step = 0; step < 4; ++step) {
+            double rows[EIGHTS], queries[QUERY_EIGHTS];
+            for (u32 m = 0; m < EIGHTS; ++m) rows[m] = widened(x[m], step), squares[m] = fma(rows[m], rows[m], squares[m]);
+            for (u32 n = 0; n < QUERY_EIGHTS; ++n) queries[n] = widened(q[n], step);
+            multiply(rows, queries);
         }
     }
 

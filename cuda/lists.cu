@@ -32,17 +32,16 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS) admit_chosen(const __g
 extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_slices(const __grid_constant__ SlicedScan sliced) {
     const Scan &op = sliced.scan;
     const Slices slices(sliced);
-    const u32 k = op.batch.k, kept = slices.kept;
-    for (u32 place = blockIdx.x; place < slices.queries; place += gridDim.x) {
-        const u32 query = slices.query(place);
-        QueryState &stored = op.batch.states[query];
-        if (stored.mode == Mode::Invalid) continue;
-        BestList best{op.batch.roster, op.batch.best + query * op.batch.best_room, k, stored.best, stored.threshold};
-        // A slice is given at least k rows, so this is at most the segment's count, or k.
-        best.admit_all(slices.per_query * kept, [&](u32 i) { return slices.keys(place, i / kept)[i % kept]; });
-        best.trim();
-        if (threadIdx.x == 0) stored.best = best.count, stored.threshold = best.threshold;
-    }
+    const u32 place = blockIdx.x, kept = slices.kept;
+    if (place >= slices.queries) return;
+    const u32 query = slices.query(place);
+    QueryState &stored = op.batch.states[query];
+    if (stored.mode == Mode::Invalid) return;
+    BestList best{op.batch.roster, op.batch.best + query * op.batch.best_room, op.batch.k, stored.best, stored.threshold};
+    // This is at most the segment's count, and a key more for each slice.
+    best.admit_all(slices.per_query * kept, [&](u32 i) { return slices.keys(place, i / kept)[i % kept]; });
+    best.trim();
+    if (threadIdx.x == 0) stored.best = best.count, stored.threshold = best.threshold;
 }
 
 // Sorts in shared memory if the launch gave some, and otherwise in place.

@@ -116,7 +116,7 @@ inline void scan_group(const Scan &op, const Slices &slices, u32 place, u32 slic
     __syncthreads();
 }
 
-extern "C" __global__ void __launch_bounds__(PASS_ROWS, __CUDA_ARCH__ >= 800 ? 4 : 2)
+extern "C" __global__ void __launch_bounds__(PASS_ROWS, __CUDA_ARCH__ >= 800 ? 3 : 2)
 scan_slices(const __grid_constant__ SlicedScan op) {
     const Slices slices(op);
     if (slices.group > 1) slices.each([&](u32 place, u32 slice) { scan_group(op.scan, slices, place, slice); });

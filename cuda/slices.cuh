@@ -4,7 +4,8 @@
 #include "best.cuh"
 
 // `group` is the most queries that the module can scan together. Up to `most_alone` are quicker one at a time.
-struct SlicedScan { Scan scan; u32 group, most_alone; };
+// `blocks` is the size of the scan's grid.
+struct SlicedScan { Scan scan; u32 group, most_alone, blocks; };
 
 // A block that has a group takes this many rows at a time, one for each thread.
 constexpr u32 PASS_ROWS = 128;
@@ -25,9 +26,9 @@ struct Slices {
         // If there is room for a key for every row, slices may be shorter than k.
         const u64 most_short = share >= rows ? min(u64(rows / (group > 1 ? PASS_ROWS : 32)), share - rows + 1) : 0;
         const u32 most = max(max(most_short, min(share / room, u64(rows / max(256u, k)))), 1ull);
-        // Smaller groups read the rows more often, but that is better than leaving half of the blocks idle.
-        while (group > 16 && u64(most) * queries < gridDim.x / 2 * group) group /= 2;
-        groups = (queries + group - 1) / group, per_query = max(1u, min(most, gridDim.x / groups));
+        // Smaller groups read the rows more often, but that is better than leaving many blocks idle.
+        while (group > 16 && u64(most) * queries < sliced.blocks * 3 / 4 * group) group /= 2;
+        groups = (queries + group - 1) / group, per_query = max(1u, min(most, sliced.blocks / groups));
         const u32 longest = (rows - 1) / per_query + 1;
         room = min(room, u64(longest)), kept = min(k, longest);
     }

@@ -106,7 +106,7 @@ class Wgpu(EveryBackend, unittest.TestCase):
     # The adapter is opened, and its kernels are compiled, in each round.
     reload_rounds = 10
 
-    def test_after_the_drivers_exit_handlers_calls_are_served_or_refused(self):
+    def test_exit_handlers_are_served_until_the_driver_ends(self):
         self.check("exit_late", MESA_SHADER_CACHE_DISABLE="true")
 
     def test_no_driver_is_unavailable_and_names_the_package(self):

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Marker, Op, Queue, Task};
 use crate::core::error::{Result, catch_panic, error};
-use crate::core::thread::Joined;
+use crate::core::thread_cache::{Job, ThreadCache};
 
 enum Message {
     Run(Op),
@@ -19,14 +19,18 @@ enum Message {
 
 pub struct HostQueue {
     messages: Sender<Message>,
-    // After `messages`, whose drop lets the thread end once it has done everything.
-    _worker: Joined,
+    // After `messages`, whose drop lets the job end once it has done everything.
+    _worker: Job,
 }
 
 impl HostQueue {
-    pub fn new(mut inner: impl Queue + 'static) -> Result<Self> {
+    pub fn threads() -> Arc<ThreadCache> {
+        ThreadCache::new("simsheaf-queue")
+    }
+
+    pub fn new(mut inner: impl Queue + 'static, threads: &Arc<ThreadCache>) -> Result<Self> {
         let (messages, inbox) = mpsc::channel();
-        let worker = Joined::spawn("simsheaf-queue", move || {
+        let worker = threads.start(move || {
             // After a failure the rest of that launch would read what was never written, so it is skipped.
             let mut outcome = Ok(());
             for message in inbox {

@@ -10,4 +10,5 @@ pub mod key;
 pub mod metric;
 pub mod stored;
 pub mod thread;
+pub mod thread_cache;
 pub mod vector;

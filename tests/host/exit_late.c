@@ -1,4 +1,7 @@
-/* An exit handler from before the library was loaded, as a C++ static's destructor is, runs after the driver's own. */
+/*
+ * An exit handler from after the device was opened runs between the library's and the driver's. One from before the
+ * library was loaded, as a C++ static's destructor is, runs after both.
+ */
 #include "host.h"
 
 #include <pthread.h>
@@ -20,21 +23,26 @@ static void *search_from_another_thread(void *unused) {
 
 static simsheaf_index *never_searched;
 
-static void finish(void) {
-  if (!kept) return;
+static void before_the_driver_ends(void) {
   pthread_t other;
   CHECK(pthread_create(&other, NULL, search_from_another_thread, NULL) == 0 && pthread_join(other, NULL) == 0);
   /* This thread's message is gone by now. */
   expect_refusal(never_searched, NULL);
   search_sample(kept);
+}
+
+static void after_the_driver_ends(void) {
+  if (!kept) return;
+  expect_refusal(kept, NULL);
   CHECK(lib.index_destroy(kept) == SIMSHEAF_OK && lib.index_destroy(never_searched) == SIMSHEAF_OK);
   CHECK(lib.accelerator_destroy(accelerator) == SIMSHEAF_OK);
 }
 
 int main(int argc, char **argv) {
-  CHECK(argc == 2 && atexit(finish) == 0);
+  CHECK(argc == 2 && atexit(after_the_driver_ends) == 0);
   load(argv[1]);
   accelerator = open_accelerator();
+  CHECK(atexit(before_the_driver_ends) == 0);
   CHECK(lib.index_create(accelerator, DIM, SIMSHEAF_METRIC_CANBERRA, NULL, &never_searched) == SIMSHEAF_OK);
   CHECK(lib.index_add(never_searched, SIMSHEAF_F32(sample_rows(), ROWS, DIM), NULL, NULL) == SIMSHEAF_OK);
   kept = sample_index();

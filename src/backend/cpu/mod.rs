@@ -124,7 +124,7 @@ impl Device for CpuDevice {
         let immediate = Immediate(self.cpu.clone());
         match kind {
             QueueKind::Blocking => Ok(Box::new(immediate)),
-            QueueKind::Background => Ok(Box::new(HostQueue::new(immediate)?)),
+            QueueKind::Background => Ok(Box::new(HostQueue::new(immediate, &HostQueue::threads())?)),
             QueueKind::Cuda(_) => Err(error!(Unsupported, "cuda_stream is given, but the accelerator is on cpu")),
         }
     }

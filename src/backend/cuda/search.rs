@@ -47,6 +47,7 @@ struct SlicedScan {
     scan: Scan,
     group: u32,
     most_alone: u32,
+    blocks: u32,
 }
 
 const QUANTISE: Module = module!("quantise.sm75");
@@ -190,18 +191,20 @@ fn scan_module(kernels: KernelSet, tensor_cores: bool) -> Module {
 }
 
 unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
-    let (module, group, threads) = match op.batch.format.is_tuned() {
-        true => (scan_module(launcher.kernels, launcher.tensor_cores), GROUP_QUERIES, 128),
-        false => (SCAN_ANY, 1, 256),
+    let (module, group, threads, resident) = match op.batch.format.is_tuned() {
+        true => (scan_module(launcher.kernels, launcher.tensor_cores), GROUP_QUERIES, 128, 3),
+        false => (SCAN_ANY, 1, 256, 4),
     };
-    // How many queries need it is known only on the device, so the grid fills the card. Both kernels derive the
-    // slices from the number of blocks, which must therefore be the same.
-    let grid = Grid { blocks: 4 * launcher.multiprocessors, threads, shared: 0 };
-    let sliced = SlicedScan { scan: *op, group, most_alone: if launcher.context.fast_doubles { 1 } else { 4 } };
+    // How many queries need it is known only on the device, so the grid fills the card.
+    let grid = Grid { blocks: resident * launcher.multiprocessors, threads, shared: 0 };
+    let most_alone = if launcher.context.fast_doubles { 1 } else { 4 };
+    let sliced = SlicedScan { scan: *op, group, most_alone, blocks: grid.blocks as u32 };
+    // Merging takes about as long for each key kept as scoring a row of this many values.
+    let merging = block_each(launcher, op.batch.count as usize, 128 * op.batch.k as usize);
     // SAFETY: the caller's promise.
     unsafe {
         launcher.launch(module, c"scan_slices", grid, &sliced)?;
-        launcher.launch(LISTS, c"merge_slices", Grid { threads: 512, ..grid }, &sliced)
+        launcher.launch(LISTS, c"merge_slices", merging, &sliced)
     }
 }
 

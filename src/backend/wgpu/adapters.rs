@@ -50,7 +50,7 @@ pub fn adapters() -> Result<&'static [Adapter]> {
     static ADAPTERS: OnceCell<Result<Vec<Adapter>>> = OnceCell::new();
     let _pass = Pass::new()?;
     let list = || {
-        let _loading = Loading::new()?;
+        let _loading = Loading::opening()?;
         let mut adapters = pollster::block_on(platform::instance()?.enumerate_adapters(wgpu::Backends::all()));
         adapters.retain(is_capable);
         adapters.sort_by_key(|adapter| BEST_FIRST.iter().position(|&kind| kind == adapter.get_info().device_type));

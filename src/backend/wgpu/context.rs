@@ -67,7 +67,7 @@ impl Context {
     }
 
     fn open(info: &DeviceInfo, native: bool) -> Result<Self> {
-        let _loading = Loading::new()?;
+        let _loading = Loading::opening()?;
         let DeviceInfo { ordinal, software, .. } = *info;
         let adapter = &adapters()?[ordinal as usize];
         let optional = if native { Features::SUBGROUP | Features::SHADER_F16 } else { Features::empty() };

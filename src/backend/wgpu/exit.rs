@@ -4,6 +4,9 @@
 //! crashes. So every use of the driver holds a [`Pass`], and an exit handler stops giving them, waits for those that are
 //! out, and lets the devices go idle. Handlers run newest first, and a driver adds its own as it loads its compiler, so
 //! ours is registered again around each [`Loading`].
+//!
+//! The exiting thread may go on using the driver until the driver's own handlers have run: NVIDIA's unloads its code. So
+//! a second handler, registered before the driver is started or a device opened, refuses that thread too.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -23,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_REGISTRATIONS: usize = 4096;
 
 static EXITING: AtomicBool = AtomicBool::new(false);
+static DRIVER_ENDED: AtomicBool = AtomicBool::new(false);
 static PASSES: AtomicUsize = AtomicUsize::new(0);
 static LOADINGS: AtomicUsize = AtomicUsize::new(0);
 /// The process that registered the handler. A forked child inherits it, but none of the threads.
@@ -38,7 +42,7 @@ thread_local! {
 pub struct Pass(PhantomData<*const ()>);
 
 impl Pass {
-    /// The exiting thread is never refused: the host's later handlers may have an index to save.
+    /// The exiting thread is served while the driver lasts: the host's later handlers may have an index to save.
     pub fn new() -> Result<Self> {
         let _ = LAST_WORD.try_with(|_| ());
         // Before it counts, so that threads which keep asking do not hold up the exit; and after, for the race with it.
@@ -50,6 +54,7 @@ impl Pass {
     }
 
     fn check() -> Result<()> {
+        ensure!(!DRIVER_ENDED.load(SeqCst), Unavailable, "the process is exiting, and wgpu's driver has shut down");
         ensure!(
             !EXITING.load(SeqCst) || RUNS_THE_EXIT.get(),
             Unavailable,
@@ -77,15 +82,21 @@ impl Loading {
             Unavailable,
             "the process is exiting, and wgpu now runs only kernels that it has run before"
         );
-        register();
+        register(leave_the_driver);
         LOADINGS.fetch_add(1, SeqCst);
         Ok(Self(()))
+    }
+
+    /// For starting the driver or opening a device, when it may add the handler that shuts it down.
+    pub fn opening() -> Result<Self> {
+        register(outlive_the_driver);
+        Self::new()
     }
 }
 
 impl Drop for Loading {
     fn drop(&mut self) {
-        register();
+        register(leave_the_driver);
         LOADINGS.fetch_sub(1, SeqCst);
     }
 }
@@ -96,19 +107,23 @@ struct LastWord;
 impl Drop for LastWord {
     fn drop(&mut self) {
         if LOADINGS.load(SeqCst) > 0 {
-            register();
+            register(leave_the_driver);
         }
     }
 }
 
-fn register() {
+fn register(handler: extern "C" fn()) {
     static REGISTRATIONS: AtomicUsize = AtomicUsize::new(0);
     // Windows ends the other threads before it runs a library's handlers.
     if cfg!(unix) && !EXITING.load(SeqCst) && REGISTRATIONS.fetch_add(1, SeqCst) < MAX_REGISTRATIONS {
         let _ = PROCESS.compare_exchange(0, std::process::id(), SeqCst, SeqCst);
         // SAFETY: the handler does not unwind, and the library is never unmapped.
-        unsafe { libc::atexit(leave_the_driver) };
+        unsafe { libc::atexit(handler) };
     }
+}
+
+extern "C" fn outlive_the_driver() {
+    DRIVER_ENDED.store(true, SeqCst);
 }
 
 extern "C" fn leave_the_driver() {

@@ -27,6 +27,7 @@ use super::pair_ops::Pairs;
 use super::search_ops::SearchShape;
 use super::{Backend, Device, DeviceInfo, Ptr, Queue, QueueKind, Setup, Space, cpu};
 use crate::core::error::{Result, error};
+use crate::core::thread_cache::ThreadCache;
 
 pub use adapters::{describe, device_count, low_power_device};
 
@@ -35,13 +36,20 @@ struct WgpuDevice {
     context: Arc<Context>,
     host: cpu::Immediate,
     spin_in_waits: bool,
+    queue_threads: Arc<ThreadCache>,
 }
 
 pub fn open(info: DeviceInfo, setup: Setup) -> Result<Box<dyn Device>> {
     // A software adapter needs the processor itself.
     let spin_in_waits = !setup.sleep_in_waits && !info.software;
     let host = cpu::Immediate::for_gpu(setup.threads)?;
-    Ok(Box::new(WgpuDevice { context: Context::of(&info)?, host, spin_in_waits, info }))
+    Ok(Box::new(WgpuDevice {
+        context: Context::of(&info)?,
+        host,
+        spin_in_waits,
+        queue_threads: HostQueue::threads(),
+        info,
+    }))
 }
 
 impl Device for WgpuDevice {
@@ -97,7 +105,7 @@ impl Device for WgpuDevice {
         let gpu = Gpu::new(self.context.clone(), self.host.clone(), self.spin_in_waits && kind == QueueKind::Blocking);
         match kind {
             QueueKind::Blocking => Ok(Box::new(gpu)),
-            QueueKind::Background => Ok(Box::new(HostQueue::new(gpu)?)),
+            QueueKind::Background => Ok(Box::new(HostQueue::new(gpu, &self.queue_threads)?)),
             QueueKind::Cuda(_) => Err(error!(Unsupported, "cuda_stream is given, but the accelerator is on wgpu")),
         }
     }

@@ -1,4 +1,4 @@
-//! Eight f64 that are worked on together. Nothing is fused, so every type gives the same bits.
+//! Eight f64 that are worked on together. Only exact products are fused, so every type gives the same bits.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
@@ -15,6 +15,8 @@ pub trait Doubles: Copy {
     unsafe fn add(self, other: Self) -> Self;
     unsafe fn sub(self, other: Self) -> Self;
     unsafe fn mul(self, other: Self) -> Self;
+    /// For factors that were f32, whose product is exact.
+    unsafe fn add_product(self, a: Self, b: Self) -> Self;
 }
 
 /// Work that is written once for every type of [`Doubles`]: see [`super::Kernels::with_doubles`].
@@ -28,7 +30,7 @@ pub trait WithDoubles {
 
 /// Defines a type that is `$parts` registers of `$register`.
 macro_rules! doubles {
-    ($name:ident, [$register:ty; $parts:literal], $sums:literal, $($method:ident: $operation:path),*) => {
+    ($name:ident, [$register:ty; $parts:literal], $sums:literal, $add_product:expr, $($method:ident: $operation:path),*) => {
         #[derive(Clone, Copy)]
         pub struct $name([$register; $parts]);
 
@@ -47,6 +49,16 @@ macro_rules! doubles {
                 unsafe { std::mem::transmute::<Self, [f64; WIDTH]>(self) }
             }
 
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            unsafe fn add_product(mut self, a: Self, b: Self) -> Self {
+                for part in 0..$parts {
+                    // SAFETY: the caller has the instructions.
+                    self.0[part] = unsafe { $add_product(a.0[part], b.0[part], self.0[part]) };
+                }
+                self
+            }
+
             $(
                 #[inline(always)]
                 #[allow(unused_unsafe)]
@@ -63,10 +75,12 @@ macro_rules! doubles {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-doubles!(Baseline, [f64; 8], 2, add: std::ops::Add::add, sub: std::ops::Sub::sub, mul: std::ops::Mul::mul);
+doubles!(Baseline, [f64; 8], 2, |a: f64, b: f64, sum: f64| a * b + sum,
+    add: std::ops::Add::add, sub: std::ops::Sub::sub, mul: std::ops::Mul::mul);
 #[cfg(target_arch = "x86_64")]
-doubles!(Baseline, [__m128d; 4], 2, add: _mm_add_pd, sub: _mm_sub_pd, mul: _mm_mul_pd);
+doubles!(Baseline, [__m128d; 4], 2, |a, b, sum| _mm_add_pd(_mm_mul_pd(a, b), sum),
+    add: _mm_add_pd, sub: _mm_sub_pd, mul: _mm_mul_pd);
 #[cfg(target_arch = "x86_64")]
-doubles!(Avx, [__m256d; 2], 4, add: _mm256_add_pd, sub: _mm256_sub_pd, mul: _mm256_mul_pd);
+doubles!(Avx, [__m256d; 2], 4, _mm256_fmadd_pd, add: _mm256_add_pd, sub: _mm256_sub_pd, mul: _mm256_mul_pd);
 #[cfg(target_arch = "x86_64")]
-doubles!(Avx512, [__m512d; 1], 8, add: _mm512_add_pd, sub: _mm512_sub_pd, mul: _mm512_mul_pd);
+doubles!(Avx512, [__m512d; 1], 8, _mm512_fmadd_pd, add: _mm512_add_pd, sub: _mm512_sub_pd, mul: _mm512_mul_pd);

@@ -3,14 +3,23 @@
 //! The rows are widened and transposed once for all the queries. The canonical lanes are then summed one after another,
 //! in the order of their bit-reversed numbers, in which folding by halves joins neighbours. Lanes that no element
 //! reaches are left out, which can change only the sign of a zero, and no score keeps that.
+//!
+//! A distance takes three operations a term, and a product one. So a distance is first found from products, and is
+//! summed canonically only if that leaves its rounding in doubt.
 
 use super::pair::add_term;
 use crate::backend::cpu::kernels::{Doubles, WIDTH};
 use crate::core::metric::{LANES, Metric};
+use std::cell::Cell;
 
 const VECTORS: usize = 2;
 pub const ROWS: usize = VECTORS * WIDTH;
 const LEVELS: usize = LANES.ilog2() as usize;
+/// In shorter rows the terms cost no more than checking the expanded form.
+const LEAST_EXPANDED_DIM: usize = 24;
+/// The expanded form is dropped for good once this many more of its tries have failed than have held, counting a
+/// success as half. That happens far from the origin.
+const MAX_FAILURES: u32 = 8;
 
 /// A value for each row.
 #[derive(Clone, Copy, Default)]
@@ -21,8 +30,10 @@ struct Column([[f64; WIDTH]; VECTORS]);
 pub struct Block {
     /// One for each element, in the order in which they are summed.
     columns: Vec<Column>,
-    /// The rows' square norms, for cosine.
+    /// The rows' square norms, for cosine and the expanded form.
     squares: Column,
+    /// In halves: see [`MAX_FAILURES`].
+    failures: Cell<u32>,
 }
 
 /// How many queries fill `D`'s registers.
@@ -71,7 +82,7 @@ impl Block {
                 }
             }
         }
-        if metric == Metric::Cosine {
+        if metric == Metric::Cosine || self.expands(metric) {
             // SAFETY: the caller has the instructions.
             [self.squares] = unsafe {
                 self.sums::<D, 1, false>(
@@ -92,22 +103,41 @@ impl Block {
         metric: Metric,
         queries: [(&[f32], f64); QUERIES],
     ) -> [[f32; ROWS]; QUERIES] {
-        // SAFETY: the caller's promise.
-        let sums = unsafe {
-            let value = |query: usize, element: usize| f64::from(*queries[query].0.get_unchecked(element));
-            if metric.is_distance() {
-                self.sums::<D, QUERIES, true>(
-                    #[inline(always)]
-                    |query, element, _| D::new([value(query, element); WIDTH]),
-                )
-            } else {
+        // SAFETY: the queries are as long as the rows.
+        let value = |query: usize, element: usize| f64::from(unsafe { *queries[query].0.get_unchecked(element) });
+        let (mut sums, mut scores) = ([Column::default(); QUERIES], [[0.0; ROWS]; QUERIES]);
+        let expands = self.expands(metric);
+        if expands || !metric.is_distance() {
+            // SAFETY: the caller has the instructions.
+            sums = unsafe {
                 self.sums::<D, QUERIES, false>(
                     #[inline(always)]
                     |query, element, _| D::new([value(query, element); WIDTH]),
                 )
+            };
+        }
+        if expands {
+            let mut sure = true;
+            for ((scores, products), (_, square)) in scores.iter_mut().zip(&sums).zip(queries) {
+                sure &= match metric {
+                    Metric::L2 => self.expand::<true>(products, square, scores),
+                    _ => self.expand::<false>(products, square, scores),
+                };
             }
-        };
-        let mut scores = [[0.0; ROWS]; QUERIES];
+            self.failures.update(|failures| if sure { failures.saturating_sub(1) } else { failures + 2 });
+            if sure {
+                return scores;
+            }
+        }
+        if metric.is_distance() {
+            // SAFETY: the caller has the instructions.
+            sums = unsafe {
+                self.sums::<D, QUERIES, true>(
+                    #[inline(always)]
+                    |query, element, _| D::new([value(query, element); WIDTH]),
+                )
+            };
+        }
         for ((scores, sums), (_, square)) in scores.iter_mut().zip(&sums).zip(queries) {
             // With the metric a constant, each of these vectorises.
             match metric {
@@ -117,6 +147,30 @@ impl Block {
             }
         }
         scores
+    }
+
+    #[inline(always)]
+    fn expands(&self, metric: Metric) -> bool {
+        metric.is_distance() && self.columns.len() >= LEAST_EXPANDED_DIM && self.failures.get() < 2 * MAX_FAILURES
+    }
+
+    /// Gives the distances ‖q‖² + ‖x‖² − 2 q·x, or their roots, and says whether they are sure to be the canonical ones.
+    ///
+    /// A canonical sum errs by under `(dim / 32 + 10) 2⁻⁵³` of its terms' magnitudes. Those of the three sums here come to
+    /// at most 2 (‖q‖² + ‖x‖²), and so do the canonical distance's. `error` is twice what that allows.
+    #[inline(always)]
+    fn expand<const ROOT: bool>(&self, products: &Column, query_square: f64, scores: &mut [f32; ROWS]) -> bool {
+        const SHARE: f64 = 1.0 / (1u64 << 34) as f64;
+        let (error, mut sure) = ((self.columns.len() / LANES + 10) as f64 * 4.0 * f64::EPSILON, true);
+        let pairs = products.0.as_flattened().iter().zip(self.squares.0.as_flattened());
+        for (score, (product, row_square)) in scores.iter_mut().zip(pairs) {
+            let square = (query_square + row_square) - 2.0 * product;
+            let distance = if ROOT { square.sqrt() } else { square };
+            *score = (distance * (1.0 + SHARE)) as f32;
+            sure &=
+                (error * (query_square + row_square) <= SHARE * square) & (*score == (distance * (1.0 - SHARE)) as f32);
+        }
+        sure
     }
 
     #[inline(always)]

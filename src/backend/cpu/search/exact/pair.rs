@@ -33,7 +33,7 @@ pub unsafe fn score<D: Doubles>(metric: Metric, query: &[f32], query_square: f64
 #[inline(always)]
 pub unsafe fn add_term<D: Doubles, const DISTANCE: bool>(sum: D, a: D, b: D) -> D {
     // SAFETY: the caller's promise.
-    unsafe { sum.add(if DISTANCE { a.sub(b).mul(a.sub(b)) } else { a.mul(b) }) }
+    unsafe { if DISTANCE { sum.add(a.sub(b).mul(a.sub(b))) } else { sum.add_product(a, b) } }
 }
 
 #[inline(always)]

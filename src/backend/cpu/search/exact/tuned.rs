@@ -90,7 +90,8 @@ impl Tile<'_, '_, '_> {
         for takers in whole {
             let mut queries = [(&[][..], 0.0); QUERIES];
             for (query, &taker) in queries.iter_mut().zip(takers) {
-                *query = (self.targets[taker].values, self.targets[taker].prepared.square);
+                let target = &self.targets[taker];
+                *query = (target.values, if metric.is_distance() { target.square() } else { target.prepared.square });
             }
             // SAFETY: the caller's promise.
             let scores = unsafe { self.scorer.block.scores::<D, QUERIES>(metric, queries) };
