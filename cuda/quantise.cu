@@ -90,6 +90,8 @@ template <class Values>
 inline void prepare_query(const Prepare &op, Values values, u32 query) {
     const Batch &batch = op.batch;
     const auto [metric, dim, code_dim, stored, power] = batch.format;
+    prefetch(query_at(batch, query), dim * sizeof(float), 32);
+    if (op.centre) prefetch(op.centre, dim * sizeof(float), 32);
     const Norms norms(metric, values, op.centre, dim, query_values(batch.format));
     const Mode fresh_mode = __all_sync(FULL_WARP, norms.valid) ? Mode::Screening : Mode::Invalid;
     const Key first = op.least == -infinity() ? EMPTY : pack_key(op.least, NO_ROW);

@@ -4,6 +4,15 @@
 #include "scan.cuh"
 #include "standing.cuh"
 
+// With few rows in all, each is a chain of waits for DRAM unless the block first sends for the whole of it.
+inline void prefetch_rows(const Rescore &op, const u32 *rows, u32 count) {
+    constexpr u64 MOST_BYTES = 24 << 20;
+    const u32 width = row_bytes(op.batch.format.stored, op.batch.format.dim);
+    if (u64(width) * count * gridDim.x > MOST_BYTES) return;
+    for (u32 i = threadIdx.x / ROW_THREADS; i < count; i += blockDim.x / ROW_THREADS)
+        prefetch(static_cast<const u8 *>(op.segment.rows) + u64(rows[i]) * width, width, ROW_THREADS);
+}
+
 // Scores the candidates that reach `cut`, and blanks them. They are gathered first, so that every warp has work.
 inline void score_candidates(const Rescore &op, BestList &best, Key *candidates, u32 count, Key cut) {
     constexpr u32 ENOUGH = 512;
@@ -25,6 +34,7 @@ inline void score_candidates(const Rescore &op, BestList &best, Key *candidates,
             }
             full = __syncthreads_or(full);
         }
+        prefetch_rows(op, rows, gathered);
         score_rows(op.batch, op.segment, blockIdx.x, best, gathered, [&](u32 i) { return rows[i]; });
         __syncthreads();
     }

@@ -97,6 +97,13 @@ static_assert(sizeof(Rescore) == 192 && sizeof(Scan) == 192 && sizeof(Select) ==
 
 inline float infinity() { return __int_as_float(0x7f800000); }
 
+// Has `team` adjacent threads bring some bytes to the second-level cache.
+inline void prefetch(const void *bytes, u32 count, u32 team) {
+#pragma unroll 1
+    for (u32 offset = threadIdx.x % team * 128; offset < count; offset += team * 128)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const u8 *>(bytes) + offset));
+}
+
 inline const float *query_at(const Batch &batch, u32 query) { return batch.queries + u64(query) * batch.format.dim; }
 
 // Codes are stored as the tensor cores read them, for rows and queries alike. A tile of 128 vectors is a run of

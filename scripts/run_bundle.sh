@@ -5,8 +5,8 @@ set -eu
 usage() {
     cat >&2 <<'END'
 usage: run test [FILTER]             the unit tests, the suite and the Python tests whose names contain FILTER
-       run sanitize [TOOL] [FILTER]  the suite's CUDA trials, less the large ones, under compute-sanitizer;
-                                     TOOL is memcheck (the default), racecheck, initcheck or synccheck
+       run sanitize [TOOL] [FILTER]  the suite's CUDA trials, less the large ones, under compute-sanitizer, in JOBS (8)
+                                     processes; TOOL is memcheck (the default), racecheck, initcheck or synccheck
        run bench [ARGS]              the benchmark; `run bench --help` lists its options
 
 `test` and `sanitize` fail without a CUDA device, unless SIMSHEAF_REQUIRE is set to other backends.
@@ -32,14 +32,26 @@ run_sanitizer() {
     tool=memcheck
     case ${1:-} in memcheck | racecheck | initcheck | synccheck) tool=$1 && shift ;; esac
     [ $# -le 1 ] || usage
-    trials=$(tests/suite --list --skip large "$@" | sed -n 's/^\(cuda.*\): test$/\1/p')
+    # A sanitizer makes every launch of that trial wait out the resident kernel's ten seconds.
+    trials=$(tests/suite --list --skip large --skip frees_and_loads_under_traffic "$@" | sed -n 's/^\(cuda.*\): test$/\1/p')
     [ -n "$trials" ] || { echo "no CUDA trial matches '$*'" >&2; exit 1; }
-    # The suite takes one filter, so the trials that it lets through but are not CUDA's are skipped by name.
-    skips=$(tests/suite --list --skip large "${1:-cuda}" | sed -n '/^cuda/d; s/^\(.*\): test$/--skip \1/p')
+    every=$(tests/suite --list | sed -n 's/: test$//p')
     sanitizer=$(command -v compute-sanitizer || echo "${CUDA_HOME:-/usr/local/cuda}/bin/compute-sanitizer")
     set -f
-    exec "$sanitizer" --tool "$tool" --target-processes all --error-exitcode 99 \
-        tests/suite --skip large $skips "${1:-cuda}"
+    # A process runs one trial at a time, as the sanitizer is slow to serve several threads.
+    jobs=${JOBS:-8} processes=
+    for job in $(seq "$jobs"); do
+        # The suite takes one filter, so a process gets its share by skipping all the rest.
+        own=$(echo "$trials" | sed -n "$job~${jobs}p")
+        [ -n "$own" ] || break
+        skips=$(echo "$every" | grep -vxF "$own" | sed 's/^/--skip /')
+        "$sanitizer" --tool "$tool" --target-processes all --error-exitcode 99 \
+            tests/suite --test-threads 1 --exact $skips &
+        processes="$processes $!"
+    done
+    status=0
+    for process in $processes; do wait "$process" || status=$?; done
+    exit $status
 }
 
 [ $# -ge 1 ] || usage

@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use super::group::{Edges, LOOK_AHEAD, both, listed, read, write};
+use super::group::{Edges, LOOK_AHEAD, PAGE_LEAD, both, listed, read, write};
 use super::lanes::{Lanes, Portable};
 use super::operand::{square_blocks, squared_distance};
 use crate::backend::Ptr;
-use crate::backend::cpu::kernels::Kernels;
+use crate::backend::cpu::kernels::{CACHE_LINE, Kernels, prefetch};
 use crate::backend::cpu::layout::item;
 use crate::backend::graph_ops::{EdgePass, Layout, MAX_CHUNK, MapKind, REMOVED, Report, Shape, TINY_BUNDLE};
 
@@ -122,8 +122,14 @@ impl Chunk {
 
     #[inline(always)]
     unsafe fn prefetch_after(&self, slot: usize, shapes: [Shape; 2]) {
-        // SAFETY: that is one of the group's edges.
-        unsafe { self.edges().prefetch((slot + LOOK_AHEAD).min(self.op.group.count as usize - 1), shapes) }
+        let after = |edges: usize| (slot + edges).min(self.op.group.count as usize - 1);
+        // SAFETY: those are the group's edges.
+        unsafe {
+            if shapes[1].cols as usize * size_of::<f32>() > CACHE_LINE {
+                self.edges().prefetch_first_lines(after(LOOK_AHEAD + PAGE_LEAD));
+            }
+            self.edges().prefetch(after(LOOK_AHEAD), shapes);
+        }
     }
 
     /// Weighs the squares, and writes the outputs.
@@ -142,6 +148,8 @@ impl Chunk {
             }
             if energies != Ptr::NULL {
                 for (&energy, slot) in squares.iter().zip(self.slots.clone()) {
+                    let later = listed(group.indices, group.first, (slot + 2 * LOOK_AHEAD).min(self.slots.end - 1));
+                    prefetch(item::<f32>(energies, later));
                     write(energies, listed(group.indices, group.first, slot), energy);
                 }
             }

@@ -9,6 +9,9 @@ use crate::backend::graph_ops::{Descriptor, EdgeGroup, Layout, MapKind, PLACE_WO
 
 /// How many edges ahead states are prefetched.
 pub const LOOK_AHEAD: usize = 16;
+/// A state's first line is prefetched this many edges sooner still. Prefetches that come while the first waits for its
+/// page's address can be dropped.
+pub const PAGE_LEAD: usize = 4;
 /// How much of a vector is prefetched. The processor follows a longer one unaided.
 const PREFETCH_BYTES: usize = 8 * CACHE_LINE;
 /// What an edge costs beside the words that it reads, in the same unit.
@@ -89,6 +92,12 @@ impl Edges<'_> {
             // SAFETY: the slot is the group's.
             prefetch_vector(unsafe { self.state(slot, side) }, shape.cols);
         }
+    }
+
+    #[inline(always)]
+    pub unsafe fn prefetch_first_lines(self, slot: usize) {
+        // SAFETY: the slot is the group's.
+        (0..2).for_each(|side| prefetch(unsafe { self.state(slot, side) }));
     }
 
     /// One side of an edge of a uniform group, whose private maps are interleaved `bundle` at a time.

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::group::{Edges, LOOK_AHEAD, both, prefetch_vector, read, write};
+use super::group::{Edges, LOOK_AHEAD, PAGE_LEAD, both, prefetch_vector, read, write};
 use super::lanes::Lanes;
 use super::room;
 use super::summaries::rank;
 use super::transpose::add_term;
 use crate::backend::Ptr;
 use crate::backend::cpu::kernels::Kernels;
+use crate::backend::cpu::kernels::prefetch;
 use crate::backend::cpu::layout::item;
 use crate::backend::graph_ops::{Fold, Gather, Incidence, MapKind, Mode, Pull, REMOVED, Run, Runs, Shape, Tally};
 use crate::core::error::Result;
@@ -138,6 +139,7 @@ unsafe fn pull_runs<L: Lanes>(
                     sides = [sides[0].linear(), sides[1].linear()];
                 }
                 if op.mode != Mode::Bound {
+                    prefetch(state(share.ahead::<Incidence>(entry + PAGE_LEAD).other));
                     prefetch_vector(state(later.other), op.group.rows);
                     for operand in operands(later, 0).into_iter().filter(|side| side.shape.kind == MapKind::Diagonal) {
                         prefetch_vector(operand.map, op.group.rows + operand.shape.biases);
