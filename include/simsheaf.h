@@ -1202,7 +1202,7 @@ typedef struct simsheaf_graph_report {
    */
   uint64_t struct_size;
   /**
-   * Its time on the device in nanoseconds, as a fence would give it.
+   * Its time in nanoseconds, as `simsheaf_fence_get_device_time` would give it.
    */
   uint64_t time_ns;
   /**
@@ -2238,7 +2238,8 @@ simsheaf_status simsheaf_fence_get_message(const struct simsheaf_fence *fence,
                                            uint64_t *length);
 
 /**
- * Reads how long a complete fence's launch ran on its device, in nanoseconds, without its time in the queue.
+ * Reads how long a complete fence's launch ran on its device, in nanoseconds, without its time in the queue. For a
+ * call that blocked it is the whole call's time by the host's clock, with any staging and compiling.
  */
 simsheaf_status simsheaf_fence_get_device_time(const struct simsheaf_fence *fence, uint64_t *time_ns);
 

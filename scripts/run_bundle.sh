@@ -40,6 +40,8 @@ run_sanitizer() {
     set -f
     # A process runs one trial at a time, as the sanitizer is slow to serve several threads.
     jobs=${JOBS:-8} processes=
+    case $jobs in 0* | *[!0-9]*) echo "JOBS is '$jobs'; expected a number from 1" >&2 && exit 2 ;; esac
+    trap 'kill $processes; exit 130' INT TERM
     for job in $(seq "$jobs"); do
         # The suite takes one filter, so a process gets its share by skipping all the rest.
         own=$(echo "$trials" | sed -n "$job~${jobs}p")

@@ -5,14 +5,20 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::error::{Error, Result, catch_panic, error};
+use super::error::{Result, error};
 use super::inside::Inside;
 
 /// Workers run the host's code, which expects what a pthread usually gets.
 const STACK_BYTES: usize = 8 << 20;
 
 pub fn spawn(name: String, body: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
-    start(name, |builder| builder.spawn(|| inside(body)))
+    // A thread starts with its parent's mask, so no signal can reach it first.
+    #[cfg(unix)]
+    let _blocked = signals::Blocked::new();
+    Builder::new().name(name).stack_size(STACK_BYTES).spawn(|| {
+        let _inside = Inside::enter();
+        body();
+    })
 }
 
 /// Runs `body` on a thread that nothing joins. The process's exit waits a while for it, so that it does not meet a
@@ -55,46 +61,14 @@ pub fn detach(name: &str, body: impl FnOnce() + Send + 'static) -> std::io::Resu
     .map(drop)
 }
 
-fn start<T>(name: String, spawn: impl FnOnce(Builder) -> T) -> T {
-    // A thread starts with its parent's mask, so no signal can reach it first.
-    #[cfg(unix)]
-    let _blocked = signals::Blocked::new();
-    spawn(Builder::new().name(name).stack_size(STACK_BYTES))
-}
-
-fn inside<T>(body: impl FnOnce() -> T) -> T {
-    let _inside = Inside::enter();
-    body()
-}
-
-fn not_started(cause: std::io::Error) -> Error {
-    error!(OutOfMemory, "could not start a thread: {cause}")
-}
-
-/// Runs `job` on the first item here and on each other on a new thread. Gives the results, or the first item's error.
-///
-/// A pool would not do: these jobs block on other pools, and a pool's thread takes up other work while it does so.
-pub fn side_by_side<T: Send, R: Send>(
-    items: impl IntoIterator<Item = T>,
-    job: impl Fn(T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let (mut items, job) = (items.into_iter(), |item| catch_panic(|| job(item)));
-    let first = items.next();
-    std::thread::scope(|scope| {
-        let spawn =
-            |item| start("simsheaf-shard".into(), |builder| builder.spawn_scoped(scope, || inside(|| job(item))));
-        let others = items.map(spawn).collect::<std::io::Result<Vec<_>>>().map_err(not_started)?;
-        let others = others.into_iter().map(|thread| thread.join().expect("its panic has been caught"));
-        first.map(&job).into_iter().chain(others).collect()
-    })
-}
-
 /// One of the library's threads. Dropping this waits for it to end.
 pub struct Joined(Option<JoinHandle<()>>);
 
 impl Joined {
     pub fn spawn(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Result<Self> {
-        Ok(Self(Some(spawn(name.into(), body).map_err(not_started)?)))
+        let thread =
+            spawn(name.into(), body).map_err(|cause| error!(OutOfMemory, "could not start a thread: {cause}"))?;
+        Ok(Self(Some(thread)))
     }
 }
 

@@ -139,7 +139,8 @@ pub unsafe extern "C" fn simsheaf_fence_get_message(
     })
 }
 
-/// Reads how long a complete fence's launch ran on its device, in nanoseconds, without its time in the queue.
+/// Reads how long a complete fence's launch ran on its device, in nanoseconds, without its time in the queue. For a
+/// call that blocked it is the whole call's time by the host's clock, with any staging and compiling.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn simsheaf_fence_get_device_time(
     fence: *const simsheaf_fence,

@@ -1,6 +1,7 @@
 //! Small tasks with no launch: a kernel that stays on the device takes those that it can, and a worker the rest.
 
 mod flight;
+mod occupancy;
 mod options;
 mod outputs;
 mod ring;
@@ -13,16 +14,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use parking_lot::MutexGuard;
-
-use self::flight::{Flight, NAP, Runner};
+use self::flight::{Flight, Runner};
 use self::outputs::{Found, Outputs};
 use self::ring::Ring;
 use self::search::Checked;
 use self::slots::{Counts, Slots};
 use self::worker::Worker;
 use crate::backend::resident_ops::Task;
-use crate::core::error::{Result, ensure, error};
+use crate::core::error::{Result, error};
 use crate::runtime::Accelerator;
 use crate::similarity::{Filter, Index, Search};
 use crate::sync::{Deadline, Monitor};
@@ -197,77 +196,6 @@ impl Resident {
         let slot = self.take_slot(deadline, |counts| counts.worker_tasks += 1)?;
         let promise = self.worker.submit(job).inspect_err(|_| self.release(&mut self.slots.lock(), slot))?;
         Ok(Submitted(Flight { slot, outputs, runner: Runner::Worker(promise) }))
-    }
-
-    fn take_slot(&self, deadline: Deadline, count: impl FnOnce(&mut Counts)) -> Result<usize> {
-        let mut slots = self.slots.lock();
-        self.reap(&mut slots);
-        slots.counts.ring_waits += u64::from(slots.free.is_empty());
-        loop {
-            if let Some(slot) = slots.free.pop() {
-                count(&mut slots.counts);
-                return Ok(slot);
-            }
-            ensure!(
-                !deadline.has_passed(),
-                Timeout,
-                "the timeout passed with the ring full: {} tasks are running, or done and not yet polled or waited for",
-                self.options.ring_size
-            );
-            slots = match self.ring.as_ref().filter(|_| !slots.withdrawn.is_empty()) {
-                None => self.slots.wait(slots, deadline, |slots| !slots.free.is_empty() || !slots.withdrawn.is_empty()),
-                // Nothing gives notice when the kernel passes a withdrawn task.
-                Some(ring) => {
-                    MutexGuard::unlocked(&mut slots, || ring.resume().and_then(|()| ring.kernel().check()))?;
-                    self.slots.wait(slots, Deadline::after_nanos(NAP.as_nanos() as u64), |slots| !slots.free.is_empty())
-                }
-            };
-            self.reap(&mut slots);
-        }
-    }
-
-    /// Gives the flight back if the deadline passes.
-    fn collect(&self, flight: Flight, deadline: Deadline) -> Result<Option<Flight>> {
-        match flight.finish(deadline, self.accelerator.settings().power) {
-            Ok(Some(outcome)) => {
-                self.release(&mut self.slots.lock(), flight.slot);
-                outcome.map(|()| None)
-            }
-            Ok(None) => Ok(Some(flight)),
-            Err(error) => {
-                self.give_up(flight);
-                Err(error)
-            }
-        }
-    }
-
-    fn release(&self, slots: &mut Slots<Flight>, slot: usize) {
-        slots.release(slot);
-        slots.counts.completed += 1;
-        self.slots.notify_all();
-    }
-
-    fn give_up(&self, flight: Flight) {
-        let slot = flight.slot;
-        match flight.give_up(&self.worker, self.accelerator.settings().power) {
-            Some(sequence) => self.slots.lock().withdraw(slot, sequence),
-            None => self.release(&mut self.slots.lock(), slot),
-        }
-        self.slots.notify_all();
-    }
-
-    /// Frees the slots of the withdrawn tasks that the kernel has passed.
-    fn reap(&self, slots: &mut Slots<Flight>) {
-        let Some(ring) = &self.ring else { return };
-        for place in (0..slots.withdrawn.len()).rev() {
-            let (slot, sequence) = slots.withdrawn[place];
-            let answer = ring.answer(slot, sequence);
-            if answer.has(1) {
-                answer.clear(1);
-                slots.withdrawn.swap_remove(place);
-                self.release(slots, slot);
-            }
-        }
     }
 }
 

@@ -18,6 +18,7 @@ use super::threads::Threads;
 use super::work::Work;
 use crate::backend::{self, Device, DeviceInfo, Setup, Space};
 use crate::core::error::{Result, catch_panic};
+use crate::core::thread_cache::ThreadCache;
 use crate::sync::Deadline;
 
 /// What is cached takes at most a byte for this many that are free.
@@ -39,6 +40,7 @@ pub struct Accelerator {
     // First, as a queue may hold the thread pool.
     queues: QueuePool,
     streams: Mutex<Vec<Weak<Progress>>>,
+    shard_threads: Arc<ThreadCache>,
     pub(super) stats: Arc<Stats>,
     pub(super) memory: Arc<Pool>,
     /// Outside the memory limit, which is the device's.
@@ -72,6 +74,7 @@ impl Accelerator {
         Ok(Arc::new(Self {
             queues: QueuePool::new(settings.stream_count),
             streams: Mutex::default(),
+            shard_threads: ThreadCache::new("simsheaf-shard"),
             stats: Arc::default(),
             memory: Pool::new(hardware.clone(), Space::Device, limits),
             mapped: Pool::new(hardware.clone(), Space::Mapped, on_host),
@@ -100,6 +103,11 @@ impl Accelerator {
 
     pub fn threads(&self) -> &Arc<ThreadPool> {
         &self.hardware.threads.pool
+    }
+
+    /// For the other members' parts of a sharded index whose first shard is here.
+    pub fn shard_threads(&self) -> &Arc<ThreadCache> {
+        &self.shard_threads
     }
 
     pub fn memory_usage(&self) -> Usage {

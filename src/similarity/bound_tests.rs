@@ -120,6 +120,7 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
         slots: 1,
         rows: case.rows,
         largest_segment: case.rows,
+        placement: Placement::Device,
         arriving_bytes: 0,
         method: Method::Codes,
     };

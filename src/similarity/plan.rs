@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::backend::search_ops::{BEST_SPARE, Format, QueryState, SearchShape, TILE_ROWS};
 use crate::core::bound::{QueryTerms, ROW_LEVELS};
 use crate::core::key::Key;
+use crate::runtime::Placement;
 
 /// Room for a query's whole cluster, if the rows come in clusters too tight for the screen to order.
 const LEAST_CANDIDATES: usize = 8192;
@@ -36,6 +37,7 @@ pub struct Problem {
     pub slots: usize,
     pub rows: usize,
     pub largest_segment: usize,
+    pub placement: Placement,
     /// The size of a query before it is converted to f32, or 0 if it need not be.
     pub arriving_bytes: usize,
     /// Taken unless a scan is as good.
@@ -131,7 +133,9 @@ fn against_a_scan(problem: &Problem, shape: SearchShape) -> (usize, usize) {
     let Problem { format, queries, rows, .. } = *problem;
     let Some(scan) = shape.shared_scan else { return (4, u32::MAX as usize) };
     let sharing = if format.is_tuned() { scan.queries_in_a_pass } else { 1 };
-    let rescored = rows.saturating_mul(queries.div_ceil(sharing)) / queries.max(scan.processors);
+    // Two processors can fill the bus.
+    let processors = if problem.placement == Placement::Host { 2 } else { scan.processors };
+    let rescored = rows.saturating_mul(queries.div_ceil(sharing)) / queries.max(processors);
     // A few queries spend much of a scan in merging its slices, a processor to each.
     (sharing.min(12 + queries).max(4), rescored.max(SCAN_TERMS / format.dim as usize))
 }

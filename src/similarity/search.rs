@@ -63,6 +63,7 @@ impl Search {
             slots: slots.saturating_add(self.excluded.is_some().into()),
             rows: segments.last().map_or(0, Segment::end_row),
             largest_segment: segments.iter().map(Segment::count).max().unwrap_or(0),
+            placement: storage.placement,
             arriving_bytes: if dtype == Dtype::F32 { 0 } else { dtype.row_bytes(format.dim as usize) },
             method: match storage.screen {
                 _ if self.exact_scan || view.is_sparse => Method::Scan,

@@ -17,7 +17,7 @@ use crate::ffi::structs::{self, Versioned, encode};
 pub struct simsheaf_graph_report {
     /// The size of this struct in bytes.
     pub struct_size: u64,
-    /// Its time on the device in nanoseconds, as a fence would give it.
+    /// Its time in nanoseconds, as `simsheaf_fence_get_device_time` would give it.
     pub time_ns: u64,
     /// The number of edges whose residuals it computed. 0 if an incremental graph had all that was asked for.
     pub evaluated_edge_count: u64,

@@ -36,9 +36,10 @@ impl Shards {
         let shares = self.deal(changes, arrays, first_id)?;
 
         let busy = writers.iter_mut().map(|writer| &mut **writer).zip(&shares).enumerate();
-        let prepared = on_each(busy.filter(|(_, (_, share))| !is_empty(share)), |shard, (writer, share)| {
-            Ok((shard, self.indexes[shard].prepare(writer, share)?))
-        })?;
+        let prepared =
+            on_each(self.first(), busy.filter(|(_, (_, share))| !is_empty(share)), |shard, (writer, share)| {
+                Ok((shard, self.indexes[shard].prepare(writer, share)?))
+            })?;
         let (touched, before): (Vec<_>, _) = (prepared.iter().map(|part| part.0).collect(), self.snapshot().versions);
         let numbers: Vec<_> = before.iter().map(|version| version.number).collect();
         self.commits.lock().before = Some(before);
@@ -108,7 +109,7 @@ impl Shards {
     /// For work that changes no row, so that each shard may commit its own.
     fn maintain(&self, launch: &Launch, job: impl Fn(usize, &mut Writer) -> Result<()> + Sync) -> Result<()> {
         launch.change(self.first().accelerator(), || {
-            on_each(self.writers()?.iter_mut().map(|writer| &mut **writer).enumerate(), job).map(drop)
+            on_each(self.first(), self.writers()?.iter_mut().map(|writer| &mut **writer).enumerate(), job).map(drop)
         })
     }
 }

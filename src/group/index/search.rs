@@ -121,7 +121,7 @@ impl Views<'_> {
     fn best(&self, search: &Search, slots: usize) -> Result<Lists> {
         let (first, count) = (self.shards.first(), search.queries.rows());
         let metric = first.metric();
-        let found = on_each(self.views.iter().enumerate().filter(|(_, view)| view.len() > 0), |shard, view| {
+        let found = on_each(first, self.views.iter().enumerate().filter(|(_, view)| view.len() > 0), |shard, view| {
             let lists = Lists::new(count, slots.min(view.len()), metric.worst())?;
             let (Results { scores, ids }, accelerator) =
                 (lists.slice(0, count), self.shards.indexes[shard].accelerator());

@@ -8,7 +8,6 @@ use super::snapshot::Snapshot;
 use crate::core::alloc;
 use crate::core::error::{Error, Result};
 use crate::core::metric::Metric;
-use crate::core::thread::side_by_side;
 use crate::runtime::{Accelerator, Array, Launch, check_disjoint};
 use crate::similarity::{IdList, Index, IndexOptions, Summary, Version};
 
@@ -39,12 +38,16 @@ fn on_member(member: usize) -> impl Fn(Error) -> Error {
     move |error| if error.kind.is_of_input() { error } else { error.at(format_args!("member {member}")) }
 }
 
-/// Runs `job` for each member that is listed, with its item, all at once.
+/// Runs `job` for each member that is listed, with its item, all at once. The `first` shard lends the threads.
 pub fn on_each<T: Send, R: Send>(
+    first: &Index,
     items: impl IntoIterator<Item = (usize, T)>,
     job: impl Fn(usize, T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    side_by_side(items, |(member, item)| job(member, item).map_err(on_member(member)))
+    first
+        .accelerator()
+        .shard_threads()
+        .side_by_side(items, |(member, item)| job(member, item).map_err(on_member(member)))
 }
 
 impl Shards {

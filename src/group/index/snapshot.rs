@@ -81,6 +81,7 @@ impl<'a> Snapshot<'a> {
                 alloc::push(rows, spot.row).and_then(|()| alloc::push(places, to))?;
             }
             on_each(
+                &self.indexes[0],
                 shares.into_iter().enumerate().filter(|(_, share)| !share.0.is_empty()),
                 |shard, (rows, places)| {
                     let mut values = alloc::filled(0u8, rows.len() * width)?;

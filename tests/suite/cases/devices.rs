@@ -103,7 +103,10 @@ fn bad_options(target: &Target) {
     invalid(target.try_open(|options| options.allowed_backends = 0), &["allowed_backends"]);
     invalid(target.try_open(|options| options.allowed_backends = 0x100), &["allowed_backends"]);
     let another = BACKENDS.iter().find(|backend| backend.number != target.backend.number).unwrap();
-    target.open_with(|options| options.allowed_backends = SIMSHEAF_ALL_BACKENDS & !u64::from(another.number));
+    let (allowed, mut read) = (SIMSHEAF_ALL_BACKENDS & !u64::from(another.number), target.options());
+    let accelerator = target.open_with(|options| options.allowed_backends = allowed);
+    call!(simsheaf_accelerator_get_options(accelerator.raw(), &mut read)).unwrap();
+    assert_eq!(read.allowed_backends, allowed);
     invalid(target.try_open(|options| options.cpu_threads = 0), &["cpu_threads", "0"]);
     invalid(target.try_open(|options| options.cpu_threads = 1025), &["cpu_threads", "1025"]);
     invalid(target.try_open(|options| options.max_buffer_bytes = (1 << 20) - 1), &["max_buffer_bytes", "1048575"]);

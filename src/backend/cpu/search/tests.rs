@@ -11,12 +11,15 @@ use crate::backend::Ptr;
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::kernels::{Kernels, NAMES};
 use crate::backend::cpu::layout::GROUP;
-use crate::backend::search_ops::{Batch, Format, Prepare, Quantise, QueryState, Screen, SearchOp, Segment, TILE_ROWS};
+use crate::backend::search_ops::{
+    Batch, Format, Prepare, Quantise, QueryState, Screen, SearchOp, Segment, Sift, TILE_ROWS,
+};
 use crate::core::bound::{self, QueryTerms, RowTerms};
 use crate::core::key::{self, Key};
 use crate::core::metric::{DEFAULT_POWER, Metric, square_norm};
 use crate::core::stored::Stored;
 use crate::core::vector::Vector;
+use crate::sync::Deadline;
 
 /// Whole tiles, then a strip and a vector that are partly filled.
 const ROWS: usize = 2 * TILE_ROWS + 19;
@@ -131,6 +134,13 @@ fn check(cpu: &Cpu, metric: Metric, dim: usize, (name, shape): (&str, Shape), ce
     }
 }
 
+fn zeroed<T: bytemuck::Pod>(len: usize) -> Vec<T> {
+    vec![T::zeroed(); len]
+}
+fn place<T>(items: &mut [T]) -> Ptr {
+    Ptr(items.as_mut_ptr().expose_provenance() as u64)
+}
+
 /// Screens with open floors, so that each query's `ROWS` candidates carry every row's bound.
 fn screen_all(
     cpu: &Cpu,
@@ -139,13 +149,6 @@ fn screen_all(
     queries: &mut [f32],
     centre: &mut [f32],
 ) -> (Vec<QueryState>, Vec<Key>) {
-    fn zeroed<T: bytemuck::Pod>(len: usize) -> Vec<T> {
-        vec![T::zeroed(); len]
-    }
-    fn place<T>(items: &mut [T]) -> Ptr {
-        Ptr(items.as_mut_ptr().expose_provenance() as u64)
-    }
-
     let (code_dim, tiles) = (centre.len().next_multiple_of(GROUP), ROWS.div_ceil(TILE_ROWS));
     let format = Format {
         metric,
@@ -200,4 +203,44 @@ fn screen_all(
         unsafe { cpu.execute(&op.into()) }.unwrap();
     }
     (states, candidates)
+}
+
+/// A sift empties a full room by rescoring it, which stops part way when time is up.
+#[test]
+fn a_late_sift_stays_within_its_room() {
+    const TILES: usize = 3;
+    const GUARD: Key = 0x5a5a;
+    let threads = Arc::new(rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
+    let cpu = Cpu { kernels: Kernels::choose().unwrap(), threads, deadline: Some(Deadline::after_nanos(0)) };
+    let format = Format { metric: Metric::L1, dim: 1, code_dim: 0, stored: Stored::F32, power: DEFAULT_POWER };
+    // Zeros serve as the rows, the query and the scores.
+    let mut values = zeroed::<f32>(TILES * TILE_ROWS);
+    let zeros = place(&mut values);
+    let (mut states, mut terms) = (zeroed::<QueryState>(1), zeroed::<QueryTerms>(1));
+    let (mut candidates, mut best) = (vec![GUARD; TILES * TILE_ROWS], zeroed::<Key>(2));
+    states[0].frame = bound::QueryFrame::of_tolerance(0.0, 0.0);
+    let (none, count) = (Ptr::NULL, (TILES * TILE_ROWS) as u32);
+    let segment = Segment { rows: zeros, centre: none, codes: none, terms: none, first_row: 0, count };
+    let batch = Batch {
+        queries: zeros,
+        states: place(&mut states),
+        codes: none,
+        terms: place(&mut terms),
+        candidates: place(&mut candidates),
+        best: place(&mut best),
+        overflowed: none,
+        candidate_room: TILE_ROWS,
+        best_room: 2,
+        most_candidates: TILE_ROWS as u32,
+        most_rescored: u32::MAX,
+        count: 1,
+        k: 1,
+        format,
+        roster: Default::default(),
+    };
+    let screen = Screen { batch, segment, start: 0, end: TILES as u32, step: 1, dense: false };
+    // SAFETY: the vectors have the sizes that the operation describes.
+    unsafe { super::sift::run(&cpu, &Sift { screen, scores: zeros }) };
+    let (room, beyond) = candidates.split_at(TILE_ROWS);
+    assert!(!room.contains(&GUARD) && beyond.iter().all(|&key| key == GUARD));
 }

@@ -14,7 +14,7 @@ use crate::support::target::Target;
 use crate::support::typed::Type::F16;
 
 cases!("storage":
-    sums_pass_the_largest_f16, every_value_and_tie, overflow_is_refused, each_kind_of_data, every_dimension,
+    sums_pass_the_range_of_f16, every_value_and_tie, overflow_is_refused, each_kind_of_data, every_dimension,
     split_adds, several_segments, any_layout, half_the_memory, bounded_scratch, the_accelerators_default, presets,
 );
 
@@ -31,7 +31,7 @@ fn check(index: &Index, metric: Metric, rows: &[f32], queries: &[f32], k: usize)
     index.check(metric, &F16.rounded(rows), queries, k);
 }
 
-fn sums_pass_the_largest_f16(target: &Target) {
+fn sums_pass_the_range_of_f16(target: &Target) {
     let accelerator = target.open();
     assert_eq!(f16_index(&accelerator, SqL2, 1, &[300.0]).search(&[0.0], 1).scores, [90_000.0]);
     assert_eq!(f16_index(&accelerator, L2, 1, &[0.0]).search(&[70_000.0], 1).scores, [70_000.0]);

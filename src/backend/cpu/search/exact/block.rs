@@ -18,8 +18,8 @@ const LEVELS: usize = LANES.ilog2() as usize;
 /// In shorter rows the terms cost no more than checking the expanded form.
 const LEAST_EXPANDED_DIM: usize = 24;
 /// The expanded form is dropped for good once this many more of its tries have failed than have held, counting a
-/// success as half. That happens far from the origin.
-const MAX_FAILURES: u32 = 8;
+/// success as half. That happens far from the origin, but not for a block of queries that meets itself.
+const MAX_FAILURES: u32 = 24;
 
 /// A value for each row.
 #[derive(Clone, Copy, Default)]
