@@ -106,7 +106,8 @@ fn bad_options(target: &Target) {
     let (allowed, mut read) = (SIMSHEAF_ALL_BACKENDS & !u64::from(another.number), target.options());
     let accelerator = target.open_with(|options| options.allowed_backends = allowed);
     call!(simsheaf_accelerator_get_options(accelerator.raw(), &mut read)).unwrap();
-    assert_eq!(read.allowed_backends, allowed);
+    let known = BACKENDS.iter().map(|backend| u64::from(backend.number)).sum::<u64>();
+    assert_eq!(read.allowed_backends, allowed & known);
     invalid(target.try_open(|options| options.cpu_threads = 0), &["cpu_threads", "0"]);
     invalid(target.try_open(|options| options.cpu_threads = 1025), &["cpu_threads", "1025"]);
     invalid(target.try_open(|options| options.max_buffer_bytes = (1 << 20) - 1), &["max_buffer_bytes", "1048575"]);
