@@ -54,7 +54,9 @@ unsafe fn scan(
         if batch.format.stored == Stored::Bits { batch.format.row_bytes() } else { size_of_val(targets[0].values) };
     let workers = cpu.workers((targets.len() * rows).saturating_mul(query_bytes + 32));
     let largest = (GROUP_BYTES / query_bytes).clamp(MIN_GROUP_QUERIES, MAX_GROUP_QUERIES);
-    let group_size = targets.len().div_ceil(targets.len().div_ceil(largest).max(workers.div_ceil(tiles.max(1))));
+    // Tasks that run together have different groups where they can, so that they do not contend for the queries' lists.
+    let apart = workers.min(targets.len() / MIN_GROUP_QUERIES).max(workers.div_ceil(tiles.max(1)));
+    let group_size = targets.len().div_ceil(targets.len().div_ceil(largest).max(apart));
     let groups = targets.len().div_ceil(group_size);
     let length = tiles.div_ceil((workers * TASKS_PER_THREAD).div_ceil(groups)).max(1);
     cpu.run_tasks(workers, groups * tiles.div_ceil(length), &|task| {

@@ -1,16 +1,16 @@
 //! The canonical scores of a block of rows for a few queries, with a row in each lane of a vector.
 //!
-//! The rows are widened and transposed once for all the queries. The canonical lanes are then summed one after another,
-//! in the order of their bit-reversed numbers, in which folding by halves joins neighbours. Lanes that no element
-//! reaches are left out, which can change only the sign of a zero, and no score keeps that.
+//! The rows are widened and transposed once for all the queries, into the [`Order`] in which they are summed.
 //!
 //! A distance takes three operations a term, and a product one. So a distance is first found from products, and is
 //! summed canonically only if that leaves its rounding in doubt.
 
+use std::cell::Cell;
+
+use super::order::Order;
 use super::pair::add_term;
 use crate::backend::cpu::kernels::{Doubles, WIDTH};
 use crate::core::metric::{LANES, Metric};
-use std::cell::Cell;
 
 const VECTORS: usize = 2;
 pub const ROWS: usize = VECTORS * WIDTH;
@@ -26,39 +26,30 @@ const MAX_FAILURES: u32 = 24;
 #[repr(align(64))]
 struct Column([[f64; WIDTH]; VECTORS]);
 
+/// A value for each row of one vector.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Line([f64; WIDTH]);
+
 #[derive(Default)]
 pub struct Block {
-    /// One for each element, in the order in which they are summed.
-    columns: Vec<Column>,
+    pub order: Order,
+    /// For each vector of rows in turn, one for each element in the block's order.
+    lines: Vec<Line>,
     /// The rows' square norms, for cosine and the expanded form.
     squares: Column,
     /// In halves: see [`MAX_FAILURES`].
     failures: Cell<u32>,
 }
 
-/// How many queries fill `D`'s registers.
-pub const fn queries_at_once<D: Doubles>() -> usize {
-    D::SUMS / VECTORS
-}
-
-#[inline(always)]
-fn lanes_used(dim: usize) -> usize {
-    dim.next_power_of_two().min(LANES)
-}
-
-/// The lane that is summed in this `turn`.
-#[inline(always)]
-fn lane(turn: usize, lanes: usize) -> usize {
-    usize::from((turn as u8).reverse_bits()) >> (u8::BITS - lanes.trailing_zeros())
-}
-
 impl Block {
     /// Makes room for rows of `dim` values, unless the host has none to spare.
     pub fn reserve(&mut self, dim: usize) -> bool {
-        if self.columns.is_empty() && self.columns.try_reserve_exact(dim).is_ok() {
-            self.columns.resize(dim, Column::default());
+        if self.lines.is_empty() && self.lines.try_reserve_exact(VECTORS * dim).is_ok() {
+            self.lines.resize(VECTORS * dim, Line::default());
+            self.order = Order::new(dim);
         }
-        self.columns.len() == dim
+        self.order.dim == dim
     }
 
     /// Takes from 1 to `ROWS` packed rows. The last one stands in for any that are missing.
@@ -67,18 +58,24 @@ impl Block {
     /// The processor has `D`'s instructions, and the rows are whole and of the reserved length.
     #[inline(always)]
     pub unsafe fn load<D: Doubles>(&mut self, metric: Metric, rows: &[f32]) {
-        let dim = self.columns.len();
-        let starts: [usize; ROWS] = std::array::from_fn(|row| (row * dim).min(rows.len() - dim));
-        let (lanes, mut columns) = (lanes_used(dim), self.columns.iter_mut());
-        for turn in 0..lanes {
-            for (element, column) in (lane(turn, lanes)..dim).step_by(LANES).zip(&mut columns) {
-                let mut values = [0.0; ROWS];
-                for (value, start) in values.iter_mut().zip(starts) {
-                    // SAFETY: each start is that of a whole row.
-                    *value = unsafe { *rows.get_unchecked(start + element) };
+        let dim = self.order.dim;
+        for (vector, lines) in self.lines.chunks_exact_mut(dim).enumerate() {
+            let starts: [usize; WIDTH] =
+                std::array::from_fn(|row| ((vector * WIDTH + row) * dim).min(rows.len() - dim));
+            for first in (0..dim / WIDTH).map(|square| square * WIDTH) {
+                let mut square = [[0.0; WIDTH]; WIDTH];
+                for (values, start) in square.iter_mut().zip(starts) {
+                    // SAFETY: each start is that of a whole row, and the square ends within it.
+                    *values = unsafe { *rows.as_ptr().add(start + first).cast() };
                 }
-                for (wide, value) in column.0.as_flattened_mut().iter_mut().zip(values) {
-                    *wide = value.into();
+                // SAFETY: the caller has the instructions.
+                for (element, values) in (first..).zip(unsafe { D::transpose(square) }) {
+                    lines[self.order.place(element)].0 = values.values();
+                }
+            }
+            for element in dim - dim % WIDTH..dim {
+                for (wide, start) in lines[self.order.place(element)].0.iter_mut().zip(starts) {
+                    *wide = rows[start + element].into();
                 }
             }
         }
@@ -93,7 +90,7 @@ impl Block {
         }
     }
 
-    /// Each row's score for each query, given with its square norm.
+    /// Each row's score for each query, given in the block's order and with its square norm.
     ///
     /// # Safety
     /// The processor has `D`'s instructions, and the queries are as long as the rows.
@@ -101,57 +98,42 @@ impl Block {
     pub unsafe fn scores<D: Doubles, const QUERIES: usize>(
         &self,
         metric: Metric,
-        queries: [(&[f32], f64); QUERIES],
+        queries: [(&[f64], f64); QUERIES],
     ) -> [[f32; ROWS]; QUERIES] {
-        // SAFETY: the queries are as long as the rows.
-        let value = |query: usize, element: usize| f64::from(unsafe { *queries[query].0.get_unchecked(element) });
-        let (mut sums, mut scores) = ([Column::default(); QUERIES], [[0.0; ROWS]; QUERIES]);
-        let expands = self.expands(metric);
-        if expands || !metric.is_distance() {
-            // SAFETY: the caller has the instructions.
-            sums = unsafe {
-                self.sums::<D, QUERIES, false>(
-                    #[inline(always)]
-                    |query, element, _| D::new([value(query, element); WIDTH]),
-                )
-            };
-        }
-        if expands {
-            let mut sure = true;
-            for ((scores, products), (_, square)) in scores.iter_mut().zip(&sums).zip(queries) {
-                sure &= match metric {
-                    Metric::L2 => self.expand::<true>(products, square, scores),
-                    _ => self.expand::<false>(products, square, scores),
+        let mut scores = [[0.0; ROWS]; QUERIES];
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.expands(metric) {
+                let sums = if metric.is_distance() {
+                    self.meet::<D, QUERIES, true>(queries)
+                } else {
+                    self.meet::<D, QUERIES, false>(queries)
                 };
-            }
-            self.failures.update(|failures| if sure { failures.saturating_sub(1) } else { failures + 2 });
-            if sure {
+                for ((scores, sums), (_, square)) in scores.iter_mut().zip(&sums).zip(queries) {
+                    self.finish(metric, sums, square, scores);
+                }
                 return scores;
             }
-        }
-        if metric.is_distance() {
-            // SAFETY: the caller has the instructions.
-            sums = unsafe {
-                self.sums::<D, QUERIES, true>(
-                    #[inline(always)]
-                    |query, element, _| D::new([value(query, element); WIDTH]),
-                )
-            };
-        }
-        for ((scores, sums), (_, square)) in scores.iter_mut().zip(&sums).zip(queries) {
-            // With the metric a constant, each of these vectorises.
-            match metric {
-                Metric::Cosine => self.finish(Metric::Cosine, sums, square, scores),
-                Metric::L2 => self.finish(Metric::L2, sums, square, scores),
-                _ => self.finish(Metric::Dot, sums, square, scores),
+            let (products, mut doubted) = (self.meet::<D, QUERIES, false>(queries), 0);
+            for ((scores, products), query) in scores.iter_mut().zip(&products).zip(queries) {
+                let sure = match metric {
+                    Metric::L2 => self.expand::<true>(products, query.1, scores),
+                    _ => self.expand::<false>(products, query.1, scores),
+                };
+                if !sure {
+                    let [sums] = self.meet::<D, 1, true>([query]);
+                    self.finish(metric, &sums, query.1, scores);
+                    doubted += 1;
+                }
             }
+            self.failures.update(|failures| (failures + 2 * doubted).saturating_sub(QUERIES as u32 - doubted));
         }
         scores
     }
 
     #[inline(always)]
     fn expands(&self, metric: Metric) -> bool {
-        metric.is_distance() && self.columns.len() >= LEAST_EXPANDED_DIM && self.failures.get() < 2 * MAX_FAILURES
+        metric.is_distance() && self.order.dim >= LEAST_EXPANDED_DIM && self.failures.get() < 2 * MAX_FAILURES
     }
 
     /// Gives the distances ‖q‖² + ‖x‖² − 2 q·x, or their roots, and says whether they are sure to be the canonical ones.
@@ -161,7 +143,7 @@ impl Block {
     #[inline(always)]
     fn expand<const ROOT: bool>(&self, products: &Column, query_square: f64, scores: &mut [f32; ROWS]) -> bool {
         const SHARE: f64 = 1.0 / (1u64 << 34) as f64;
-        let (error, mut sure) = ((self.columns.len() / LANES + 10) as f64 * 4.0 * f64::EPSILON, true);
+        let (error, mut sure) = ((self.order.dim / LANES + 10) as f64 * 4.0 * f64::EPSILON, true);
         let pairs = products.0.as_flattened().iter().zip(self.squares.0.as_flattened());
         for (score, (product, row_square)) in scores.iter_mut().zip(pairs) {
             let square = (query_square + row_square) - 2.0 * product;
@@ -175,45 +157,89 @@ impl Block {
 
     #[inline(always)]
     fn finish(&self, metric: Metric, sums: &Column, query_square: f64, scores: &mut [f32; ROWS]) {
+        // With the metric a constant, each of these vectorises.
+        match metric {
+            Metric::Cosine => self.finish_as(Metric::Cosine, sums, query_square, scores),
+            Metric::L2 => self.finish_as(Metric::L2, sums, query_square, scores),
+            _ => self.finish_as(Metric::Dot, sums, query_square, scores),
+        }
+    }
+
+    #[inline(always)]
+    fn finish_as(&self, metric: Metric, sums: &Column, query_square: f64, scores: &mut [f32; ROWS]) {
         for ((score, sum), square) in scores.iter_mut().zip(sums.0.as_flattened()).zip(self.squares.0.as_flattened()) {
             *score = metric.finish(*sum, query_square * square);
         }
     }
 
-    /// `left` gives what meets the rows in a term, from the numbers of the sum and the element, and the rows' values.
+    /// Each query's canonical sums with the rows. The queries are as [`Self::scores`] takes them.
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "the indices name registers, once the loops are unrolled")]
+    unsafe fn meet<D: Doubles, const QUERIES: usize, const DISTANCE: bool>(
+        &self,
+        queries: [(&[f64], f64); QUERIES],
+    ) -> [Column; QUERIES] {
+        // SAFETY: the caller has the instructions, and the queries are as long as the rows.
+        unsafe {
+            self.sums::<D, QUERIES, DISTANCE>(
+                #[inline(always)]
+                |query, place, _| D::new([*queries[query].0.get_unchecked(place); WIDTH]),
+            )
+        }
+    }
+
+    /// `left` gives what meets the rows in a term, from the number of the sum, the element's place and the rows' values.
+    #[inline(always)]
     unsafe fn sums<D: Doubles, const SUMS: usize, const DISTANCE: bool>(
         &self,
-        left: impl Fn(usize, usize, D) -> D,
+        left: impl Fn(usize, usize, D) -> D + Copy,
     ) -> [Column; SUMS] {
-        let dim = self.columns.len();
-        let (lanes, mut columns) = (lanes_used(dim), self.columns.iter());
-        let zeros = [[D::new([0.0; WIDTH]); VECTORS]; SUMS];
-        // At each level of the fold, the part that waits for its neighbour.
-        let mut waiting = [std::mem::MaybeUninit::<[[D; VECTORS]; SUMS]>::uninit(); LEVELS + 1];
-        let mut sums = zeros;
-        // SAFETY: the caller has the instructions. A level is read only in a turn that has its bit, and was written in
-        // the last turn that had all the bits below it and not that one.
+        let mut totals = [Column::default(); SUMS];
+        // SAFETY: the caller has the instructions.
         unsafe {
-            for turn in 0..lanes {
+            if const { SUMS * VECTORS <= D::SUMS } {
+                self.sum_vectors::<D, SUMS, VECTORS, DISTANCE>(0, left, &mut totals);
+            } else {
+                for vector in 0..VECTORS {
+                    self.sum_vectors::<D, SUMS, 1, DISTANCE>(vector, left, &mut totals);
+                }
+            }
+        }
+        totals
+    }
+
+    /// Finds the `totals` of `COUNT` vectors of rows, from the `first`.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "the indices name registers, once the loops are unrolled")]
+    unsafe fn sum_vectors<D: Doubles, const SUMS: usize, const COUNT: usize, const DISTANCE: bool>(
+        &self,
+        first: usize,
+        left: impl Fn(usize, usize, D) -> D,
+        totals: &mut [Column; SUMS],
+    ) {
+        let Order { dim, turns, ref ends, .. } = self.order;
+        let (lines, zeros) = (&self.lines[first * dim..][..COUNT * dim], [[D::new([0.0; WIDTH]); COUNT]; SUMS]);
+        // At each level of the fold, the part that waits for its neighbour.
+        let mut waiting = [std::mem::MaybeUninit::<[[D; COUNT]; SUMS]>::uninit(); LEVELS + 1];
+        let (mut sums, mut start) = (zeros, 0);
+        // SAFETY: the caller has the instructions, and no turn ends past `dim`. A level is read only in a turn that has
+        // its bit, and was written in the last turn that had all the bits below it and not that one.
+        unsafe {
+            for (turn, &end) in ends[..turns].iter().enumerate() {
                 sums = zeros;
-                let mut element = lane(turn, lanes);
-                while element < dim {
-                    let Some(column) = columns.next() else { break };
+                for place in start..end {
                     for sum in 0..SUMS {
-                        for vector in 0..VECTORS {
-                            let rows = D::new(column.0[vector]);
+                        for vector in 0..COUNT {
+                            let rows = D::new(lines.get_unchecked(vector * dim + place).0);
                             sums[sum][vector] =
-                                add_term::<D, DISTANCE>(sums[sum][vector], left(sum, element, rows), rows);
+                                add_term::<D, DISTANCE>(sums[sum][vector], left(sum, place, rows), rows);
                         }
                     }
-                    element += LANES;
                 }
+                start = end;
                 let joins = turn.trailing_ones() as usize;
                 for earlier in &waiting[..joins] {
                     for sum in 0..SUMS {
-                        for vector in 0..VECTORS {
+                        for vector in 0..COUNT {
                             sums[sum][vector] = sums[sum][vector].add(earlier.assume_init_ref()[sum][vector]);
                         }
                     }
@@ -221,12 +247,10 @@ impl Block {
                 waiting[joins].write(sums);
             }
         }
-        let mut totals = [Column::default(); SUMS];
         for sum in 0..SUMS {
-            for vector in 0..VECTORS {
-                totals[sum].0[vector] = sums[sum][vector].values();
+            for vector in 0..COUNT {
+                totals[sum].0[first + vector] = sums[sum][vector].values();
             }
         }
-        totals
     }
 }

@@ -2,12 +2,14 @@
 
 mod bits;
 mod block;
+mod order;
 pub mod pair;
 mod target;
 mod tuned;
 
 use self::bits::BitBlock;
 use self::block::{Block, ROWS};
+use self::order::OrderedQueries;
 pub use self::target::Target;
 use self::tuned::Tile;
 use super::rows::{MAX_WIDENED, Rows};
@@ -33,6 +35,7 @@ pub struct Scorer<'a> {
     format: Format,
     rows: Rows,
     block: Block,
+    ordered: OrderedQueries,
     bit_block: BitBlock,
     /// The targets that take the current block whole.
     takers: Vec<usize>,
@@ -46,6 +49,7 @@ impl<'a> Scorer<'a> {
             format,
             rows: Rows::new(segment, format),
             block: Block::default(),
+            ordered: OrderedQueries::default(),
             bit_block: BitBlock::default(),
             takers: Vec::new(),
         }

@@ -1,6 +1,6 @@
 //! Scores a tile in a metric that has kernels of its own: by blocks where many pairs are wanted, else singly.
 
-use super::block::{self, ROWS};
+use super::block::ROWS;
 use super::{Scorer, Target, pair, places};
 use crate::backend::cpu::kernels::{Doubles, WithDoubles};
 use crate::backend::cpu::search::rows::MAX_WIDENED;
@@ -62,7 +62,9 @@ impl Tile<'_, '_, '_> {
                 pairs += count as usize;
             }
         }
-        dim <= MAX_BLOCK_DIM && pairs * (dim + PAIR_COST) >= ROWS * dim * LOAD_COST && self.scorer.block.reserve(dim)
+        let Scorer { block, ordered, takers, .. } = &mut *self.scorer;
+        let repays = dim <= MAX_BLOCK_DIM && pairs * (dim + PAIR_COST) >= ROWS * dim * LOAD_COST;
+        repays && block.reserve(dim) && ordered.fill(&block.order, self.targets, takers)
     }
 
     #[inline(always)]
@@ -73,11 +75,9 @@ impl Tile<'_, '_, '_> {
         // SAFETY: the block has a row that exists, and `count` stops at the last one.
         unsafe {
             self.scorer.block.load::<D>(format.metric, self.scorer.rows.get(first, count));
-            let rest = match const { block::queries_at_once::<D>() } {
-                4 => self.take::<D, 4>(offset, &self.scorer.takers),
-                2 => self.take::<D, 2>(offset, &self.scorer.takers),
-                _ => &self.scorer.takers,
-            };
+            let takers = &self.scorer.takers;
+            let rest = if const { D::SUMS >= 6 } { self.take::<D, 6>(offset, takers) } else { takers };
+            let rest = self.take::<D, 2>(offset, rest);
             self.take::<D, 1>(offset, rest);
         }
     }
@@ -91,7 +91,8 @@ impl Tile<'_, '_, '_> {
             let mut queries = [(&[][..], 0.0); QUERIES];
             for (query, &taker) in queries.iter_mut().zip(takers) {
                 let target = &self.targets[taker];
-                *query = (target.values, if metric.is_distance() { target.square() } else { target.prepared.square });
+                let square = if metric.is_distance() { target.square() } else { target.prepared.square };
+                *query = (self.scorer.ordered.get(taker), square);
             }
             // SAFETY: the caller's promise.
             let scores = unsafe { self.scorer.block.scores::<D, QUERIES>(metric, queries) };
