@@ -167,6 +167,17 @@ impl Kernels {
         }
     }
 
+    /// The lanes of the [`Floats`] that [`Self::with_floats`] gives.
+    pub fn float_lanes(self) -> usize {
+        match self.set {
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx512 => floats::x86::Avx512::WIDTH,
+            #[cfg(target_arch = "x86_64")]
+            Set::Avx2 => floats::x86::Avx2::WIDTH,
+            Set::Portable => floats::Portable::WIDTH,
+        }
+    }
+
     /// Runs `work` with this set's widest f32, compiled for its instructions.
     pub fn with_floats(self, work: impl WithFloats) {
         // SAFETY: the set was detected.

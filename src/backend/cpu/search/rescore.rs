@@ -139,7 +139,7 @@ impl<'a> Candidates<'a> {
             };
             let query = (values, *self.square.get_or_init(|| metric::square_norm(values)));
             let rough = Rough::new(cpu.kernels, batch.format.metric, query, self.best.threshold());
-            count = rough.map_or(count, |rough| rough.keep(&mut pending[..count], |key| (row(key), None)));
+            count = rough.map_or(count, |rough| rough.keep(&mut pending[..count], row));
         }
         // SAFETY: the query is in the batch, and candidates are rows of the segment.
         unsafe { scattered::score(cpu, self.op, self.query, &self.state.prepared, &pending[..count], &mut self.best) };

@@ -61,7 +61,7 @@ pub unsafe fn run(cpu: &Cpu, op: &Screen) -> Result<()> {
 }
 
 /// `run` counts tiles from the operation's first.
-unsafe fn screen_run(cpu: &Cpu, op: &Screen, group: &[Target], starts: &[Vec<i32>], run: Range<usize>) {
+unsafe fn screen_run<'a>(cpu: &Cpu, op: &'a Screen, group: &'a [Target<'a>], starts: &[Vec<i32>], run: Range<usize>) {
     let metric = op.batch.format.metric;
     // Until there is a floor every row survives, and the bounds are what picks the few worth scoring.
     let crowd = if op.dense { u32::MAX } else { (cpu.kernels.strip_rows() as u32 * 3 / 4).max(2) };
@@ -70,15 +70,16 @@ unsafe fn screen_run(cpu: &Cpu, op: &Screen, group: &[Target], starts: &[Vec<i32
     let probe = |(target, starts): (&Target, _)| unsafe { Probe::of(&op.batch, target.query, starts, crowd, &state) };
     let mut probes: Vec<_> = group.iter().zip(starts.iter().map(Vec::as_slice)).map(probe).collect();
     let (mut scorer, mut wanted) = (Scorer::new(cpu.kernels, &op.segment, op.batch.format), Vec::new());
-    let mut thinning = Thinning::new(cpu.kernels, op);
+    let mut thinning = Thinning::new(cpu.kernels, op, group);
     // Tiles in a row that the screen did next to nothing for, and how many are now to go without it.
     let (mut futile, mut unscreened) = (0, 0);
     for index in run.clone().take_while(|_| !cpu.is_late()) {
         let tile = op.tile(index);
         state.shown.set(group[0].ranking.shown(&op.segment, tile));
+        let screens = unscreened == 0;
         if state.shown.get() == 0 {
             continue;
-        } else if unscreened > 0 {
+        } else if !screens {
             unscreened -= 1;
             wanted.fill(state.shown.get());
         } else {
@@ -90,15 +91,16 @@ unsafe fn screen_run(cpu: &Cpu, op: &Screen, group: &[Target], starts: &[Vec<i32
             }
             wanted.clear();
             wanted.extend(probes.iter().map(|probe| probe.spilled.take()));
-            let spilled: usize = wanted.iter().map(|rows| rows.count_ones() as usize).sum();
-            futile = if spilled * 8 >= group.len() * TILE_ROWS * 7 { futile + 1 } else { 0 };
+        }
+        let spilled: usize = wanted.iter().map(|rows| rows.count_ones() as usize).sum();
+        // SAFETY: only rows that exist are offered.
+        let thinned_whole = unsafe { thinning.apply(tile, &mut wanted) };
+        if screens {
+            futile = if thinned_whole || spilled * 8 >= group.len() * TILE_ROWS * 7 { futile + 1 } else { 0 };
             unscreened = (futile / 3 * futile * 2).min(MAX_UNSCREENED);
         }
-        // SAFETY: only rows that exist are offered.
-        unsafe {
-            thinning.apply(tile, group, &mut wanted);
-            scorer.score(tile, group, &wanted);
-        }
+        // SAFETY: likewise.
+        unsafe { scorer.score(tile, group, &wanted) };
         if unscreened == 0 {
             for ((probe, target), _) in probes.iter_mut().zip(group).zip(&wanted).filter(|&(_, &rows)| rows != 0) {
                 probe.terms.floor = target.floor(metric);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::ThreadPoolBuilder;
 
-use super::rough::Rough;
+use super::rough::{Panels, Rough};
 use crate::backend::Ptr;
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::kernels::{Kernels, NAMES};
@@ -55,39 +55,82 @@ fn draw(seed: &mut u64, shape: Shape, vectors: usize, dim: usize) -> Vec<f32> {
     (0..vectors * dim).map(element).collect()
 }
 
-#[test]
-fn the_f32_screen_keeps_a_row_at_its_own_score_and_drops_it_at_a_better_one() {
+/// Calls `check` with each kernel set and metric of the f32 screen, a shape's name, and `count` vectors of that shape.
+fn for_each_rough_case(count: usize, check: impl Fn(Kernels, Metric, &str, &[&[f32]])) {
     let one_way: (&str, Shape) = ("roundings that add up", |vector, _| 0.7 + 0.0123 * vector as f32);
     let metrics = [Metric::Cosine, Metric::Dot, Metric::L2, Metric::SqL2];
     for (kernels, metric) in every_set().flat_map(|kernels| metrics.map(|metric| (kernels, metric))) {
-        for (dim, (name, shape)) in [32, 37, 63, 260, 4099]
-            .into_iter()
-            .flat_map(|dim| SHAPES.into_iter().chain([one_way]).map(move |shape| (dim, shape)))
-        {
-            let vectors = draw(&mut 1, shape, 23, dim);
-            let rows: Vec<_> = vectors.chunks(dim).collect();
-            for (query, row) in (0..rows.len()).flat_map(|query| (0..rows.len()).map(move |row| (query, row))) {
-                let keeps = |score: f32, measured: bool| {
-                    let (query, mut near) =
-                        ((rows[query], square_norm(rows[query])), Vec::from_iter(row.saturating_sub(query % 6)..=row));
-                    let rough = Rough::new(kernels, metric, query, key::of_score(metric, score, 0));
-                    let values = |row: usize| (rows[row], measured.then(|| square_norm(rows[row]) as f32));
-                    let kept = rough.map_or(near.len(), |rough| rough.keep(&mut near, values));
-                    near[..kept].contains(&row)
-                };
-                let (score, case) = (
-                    metric.score_alone(DEFAULT_POWER, rows[query], rows[row]),
-                    (kernels.name(), metric, dim, name, query, row),
-                );
-                assert!(keeps(score, false) && keeps(score, true), "{case:?}");
-                if name == "uniform" && query != row {
-                    let room = if metric == Metric::Dot { dim as f32 * 1e-4 } else { 2e-4 };
-                    let better = if metric.is_distance() { score * (1.0 - room) } else { score + room };
-                    assert!(!keeps(better, false) && !keeps(better, true), "{case:?}");
-                }
+        for dim in [32, 37, 63, 260, 4099] {
+            for (name, shape) in SHAPES.into_iter().chain([one_way]) {
+                check(kernels, metric, name, &Vec::from_iter(draw(&mut 1, shape, count, dim).chunks(dim)));
             }
         }
     }
+}
+
+fn rough_at(kernels: Kernels, metric: Metric, query: &[f32], score: f32) -> Option<Rough<'_>> {
+    Rough::new(kernels, metric, (query, square_norm(query)), key::of_score(metric, score, 0))
+}
+
+/// `room` is a share of a distance, or else of 1 or of the product of two uniform vectors' norms.
+fn bettered(metric: Metric, dim: usize, score: f32, room: f32) -> f32 {
+    match metric {
+        Metric::Dot => score + room * dim as f32 / 3.0,
+        Metric::Cosine => score + room,
+        _ => score * (1.0 - room),
+    }
+}
+
+#[test]
+fn the_f32_screen_keeps_a_row_at_its_own_score_and_drops_it_at_a_better_one() {
+    for_each_rough_case(23, |kernels, metric, name, rows| {
+        for (query, row) in (0..rows.len()).flat_map(|query| (0..rows.len()).map(move |row| (query, row))) {
+            let keeps = |score: f32| {
+                let mut near = Vec::from_iter(row.saturating_sub(query % 6)..=row);
+                let rough = rough_at(kernels, metric, rows[query], score);
+                let kept = rough.map_or(near.len(), |rough| rough.keep(&mut near, |row| rows[row]));
+                near[..kept].contains(&row)
+            };
+            let (score, dim) = (metric.score_alone(DEFAULT_POWER, rows[query], rows[row]), rows[0].len());
+            let case = (kernels.name(), metric, dim, name, query, row);
+            assert!(keeps(score), "{case:?}");
+            if name == "uniform" && query != row {
+                assert!(!keeps(bettered(metric, dim, score, 2e-4)), "{case:?}");
+            }
+        }
+    });
+}
+
+#[test]
+fn panels_keep_a_row_at_its_own_score_and_drop_it_at_a_better_one() {
+    // More than one panel of any set, and a part of another. Rows have every third place, to span the mask.
+    const COUNT: usize = 37;
+    const UNSCREENED: usize = 5;
+    for_each_rough_case(COUNT, |kernels, metric, name, rows| {
+        let dim = rows[0].len();
+        let panels = Panels::new(kernels, metric, dim, rows.iter().copied()).unwrap();
+        for shift in 0..COUNT {
+            let row_of = |query: usize| (query / 3 * 2 + shift) % COUNT;
+            let offered = Vec::from_iter((0..COUNT).map(|query| 1u128 << (3 * row_of(query))));
+            let kept = |room: f32| {
+                let rough = |query: usize| {
+                    let score = metric.score_alone(DEFAULT_POWER, rows[query], rows[row_of(query)]);
+                    let score = bettered(metric, dim, score, room);
+                    rough_at(kernels, metric, rows[query], score).filter(|_| query != UNSCREENED)
+                };
+                let mut wanted = offered.clone();
+                panels.keep(&Vec::from_iter((0..COUNT).map(rough)), &mut wanted, |place| rows[place / 3]);
+                wanted
+            };
+            let case = (kernels.name(), metric, dim, name, shift);
+            assert_eq!(kept(0.0), offered, "{case:?}");
+            if name == "uniform" {
+                for (query, left) in kept(6e-4).into_iter().enumerate().filter(|&(query, _)| query != row_of(query)) {
+                    assert_eq!(left, if query == UNSCREENED { offered[query] } else { 0 }, "{case:?}, query {query}");
+                }
+            }
+        }
+    });
 }
 
 #[test]

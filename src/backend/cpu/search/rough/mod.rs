@@ -1,6 +1,7 @@
 //! A second screen, in f32, for rows that the codes could not rule out. It is several times as quick as an exact score.
 //!
-//! One query meets four rows at a time, with the elements in the lanes. Loading the rows limits the speed.
+//! One query meets four rows at a time, with the elements in the lanes. Loading the rows limits the speed, so
+//! many queries that want the same rows go by [`Panels`].
 //!
 //! A term passes through at most `dim / lanes + 9` roundings of 2⁻²⁴: up to three to make it, one for each later term of
 //! its lane, and the fold. [`error`] is that with a sixteenth to spare, for its own powers and the canonical score's
@@ -8,8 +9,11 @@
 //! product errs by that share of `‖q‖‖x‖`, and a cosine by half as much again, for the row's norm. Underflow adds at most
 //! 2⁻¹⁴⁹ a term, which is nothing beside sums in [`TRUSTED`]. A row with a sum outside that range is kept.
 
+mod panels;
+
 use std::ops::RangeInclusive;
 
+pub use self::panels::Panels;
 use crate::backend::cpu::kernels::{Floats, Kernels, WithFloats};
 use crate::backend::search_ops::Format;
 use crate::core::bound::{self, QueryFrame};
@@ -21,9 +25,6 @@ use crate::core::stored::Stored;
 const DIMS: RangeInclusive<u32> = 32..=1 << 16;
 const TRUSTED: RangeInclusive<f32> = 1e-18..=1e18;
 const ROWS: usize = 4;
-
-/// Its values, and its square norm if that is known, which halves the work of a product.
-pub type Row<'a> = (&'a [f32], Option<f32>);
 
 /// One query, and the threshold that a row has to reach.
 #[derive(Clone, Copy)]
@@ -48,7 +49,7 @@ impl<'a> Rough<'a> {
     }
 
     /// Moves the `items` whose rows may reach the threshold to the front, and counts them.
-    pub fn keep<'r, T: Copy>(self, items: &mut [T], row: impl Fn(T) -> Row<'r>) -> usize {
+    pub fn keep<'r, T: Copy>(self, items: &mut [T], row: impl Fn(T) -> &'r [f32]) -> usize {
         let mut kept = 0;
         self.kernels.with_floats(Keep { rough: self, items, row, kept: &mut kept });
         kept
@@ -78,25 +79,22 @@ struct Keep<'a, T, R> {
     kept: &'a mut usize,
 }
 
-impl<'r, T: Copy, R: Fn(T) -> Row<'r>> WithFloats for Keep<'_, T, R> {
+impl<'r, T: Copy, R: Fn(T) -> &'r [f32]> WithFloats for Keep<'_, T, R> {
     #[inline(always)]
     unsafe fn run<F: Floats>(self) {
         let Self { rough, items, row, kept } = self;
         let error = error(rough.query.len(), F::WIDTH);
         for first in (0..items.len()).step_by(ROWS) {
             let (count, mut rows) = (ROWS.min(items.len() - first), [rough.query; ROWS]);
-            let (mut squares, mut measured) = ([0.0; ROWS], true);
-            for ((values, square), &item) in rows.iter_mut().zip(&mut squares).zip(&items[first..]) {
-                let (row, known) = row(item);
-                (*values, *square, measured) =
-                    (&row[..rough.query.len()], known.unwrap_or(0.0), measured && known.is_some());
+            for (values, &item) in rows.iter_mut().zip(&items[first..]) {
+                *values = &row(item)[..rough.query.len()];
             }
             // SAFETY: the caller has the instructions, and the rows are as long as the query.
             let sums = unsafe {
-                match (rough.metric.is_distance(), measured) {
-                    (true, _) => sums::<F, DISTANCE>(rough.query, rows, squares),
-                    (false, true) => sums::<F, PRODUCT>(rough.query, rows, squares),
-                    (false, false) => sums::<F, PRODUCT_AND_NORM>(rough.query, rows, squares),
+                if rough.metric.is_distance() {
+                    sums::<F, true>(rough.query, rows)
+                } else {
+                    sums::<F, false>(rough.query, rows)
                 }
             };
             for (place, &sums) in (first..).zip(&sums[..count]) {
@@ -107,33 +105,25 @@ impl<'r, T: Copy, R: Fn(T) -> Row<'r>> WithFloats for Keep<'_, T, R> {
     }
 }
 
-const DISTANCE: u8 = 0;
-const PRODUCT: u8 = 1;
-const PRODUCT_AND_NORM: u8 = 2;
-
-/// Gives what [`Rough::loses`] takes. Only `PRODUCT` needs the rows' `squares`.
+/// Gives what [`Rough::loses`] takes.
 ///
 /// # Safety
 /// The processor has `F`'s instructions, and the rows are as long as the query.
 #[inline(always)]
-unsafe fn sums<F: Floats, const WANTED: u8>(
-    query: &[f32],
-    rows: [&[f32]; ROWS],
-    squares: [f32; ROWS],
-) -> [[f32; 2]; ROWS] {
+unsafe fn sums<F: Floats, const DISTANCE: bool>(query: &[f32], rows: [&[f32]; ROWS]) -> [[f32; 2]; ROWS] {
     // SAFETY: the caller's promise, and no load passes the query's length.
     unsafe {
         let (mut sums, mut start) = ([[F::splat(0.0); 2]; ROWS], 0);
-        // A single sum is made in two parts, which take turns so that neither waits for its last addition.
+        // A distance is made in two parts, which take turns so that neither waits for its last addition.
         macro_rules! add {
             ($turn:expr, $load:expr) => {
                 let q: F = $load(query.as_ptr().add(start));
                 for row in 0..ROWS {
                     let (x, sums): (F, _) = ($load(rows[row].as_ptr().add(start)), &mut sums[row]);
-                    match WANTED {
-                        DISTANCE => sums[$turn] = (q - x).mul_add(q - x, sums[$turn]),
-                        PRODUCT => sums[$turn] = q.mul_add(x, sums[$turn]),
-                        _ => *sums = [q.mul_add(x, sums[0]), x.mul_add(x, sums[1])],
+                    if DISTANCE {
+                        sums[$turn] = (q - x).mul_add(q - x, sums[$turn]);
+                    } else {
+                        *sums = [q.mul_add(x, sums[0]), x.mul_add(x, sums[1])];
                     }
                 }
                 start += F::WIDTH;
@@ -152,11 +142,7 @@ unsafe fn sums<F: Floats, const WANTED: u8>(
         let mut totals = [[0.0; 2]; ROWS];
         for row in 0..ROWS {
             let [first, second] = sums[row];
-            totals[row] = match WANTED {
-                DISTANCE => [0.0, total(first + second)],
-                PRODUCT => [total(first + second), squares[row]],
-                _ => [total(first), total(second)],
-            };
+            totals[row] = if DISTANCE { [0.0, total(first + second)] } else { [total(first), total(second)] };
         }
         totals
     }
