@@ -10,7 +10,7 @@ use crate::backend::search_ops::{Batch, Scan, Screen, Segment, TILE_ROWS};
 use crate::core::error::Result;
 use crate::core::stored::Stored;
 
-/// A group's values stay in the second-level cache.
+/// A group's values stay in the cache, at twice this once they are widened.
 const GROUP_BYTES: usize = 256 << 10;
 const MIN_GROUP_QUERIES: usize = 32;
 const MAX_GROUP_QUERIES: usize = 256;

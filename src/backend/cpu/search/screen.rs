@@ -71,8 +71,10 @@ unsafe fn screen_run<'a>(cpu: &Cpu, op: &'a Screen, group: &'a [Target<'a>], sta
     let mut probes: Vec<_> = group.iter().zip(starts.iter().map(Vec::as_slice)).map(probe).collect();
     let (mut scorer, mut wanted) = (Scorer::new(cpu.kernels, &op.segment, op.batch.format), Vec::new());
     let mut thinning = Thinning::new(cpu.kernels, op, group);
-    // Tiles in a row that the screen did next to nothing for, and how many are now to go without it.
+    // Tiles in a row that the screen saved next to nothing on, and how many are now to go without it.
     let (mut futile, mut unscreened) = (0, 0);
+    // Whether that is only because the f32 screen is as quick without it.
+    let mut relies_on_thinning = false;
     for index in run.clone().take_while(|_| !cpu.is_late()) {
         let tile = op.tile(index);
         state.shown.set(group[0].ranking.shown(&op.segment, tile));
@@ -96,14 +98,19 @@ unsafe fn screen_run<'a>(cpu: &Cpu, op: &'a Screen, group: &'a [Target<'a>], sta
         // SAFETY: only rows that exist are offered.
         let thinned_whole = unsafe { thinning.apply(tile, &mut wanted) };
         if screens {
-            futile = if thinned_whole || spilled * 8 >= group.len() * TILE_ROWS * 7 { futile + 1 } else { 0 };
+            relies_on_thinning = spilled * 8 < group.len() * TILE_ROWS * 7;
+            futile = if thinned_whole || !relies_on_thinning { futile + 1 } else { 0 };
             unscreened = (futile / 3 * futile * 2).min(MAX_UNSCREENED);
+        } else if relies_on_thinning && !thinned_whole {
+            (futile, unscreened) = (0, 0);
         }
         // SAFETY: likewise.
         unsafe { scorer.score(tile, group, &wanted) };
         if unscreened == 0 {
-            for ((probe, target), _) in probes.iter_mut().zip(group).zip(&wanted).filter(|&(_, &rows)| rows != 0) {
-                probe.terms.floor = target.floor(metric);
+            for ((probe, target), &rows) in probes.iter_mut().zip(group).zip(&wanted) {
+                if rows != 0 || !screens {
+                    probe.terms.floor = target.floor(metric);
+                }
             }
         }
     }

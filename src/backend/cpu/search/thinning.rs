@@ -58,7 +58,8 @@ impl<'a> Thinning<'a> {
         }
         let useful = 2 * self.count(wanted).1 <= tested;
         self.resting = if useful { 0 } else { REST_TILES };
-        useful && panels.is_some() && 8 * rows >= 7 * TILE_ROWS
+        let all_screened = wanted.iter().zip(&self.roughs).all(|(&rows, rough)| rows == 0 || rough.is_some());
+        useful && all_screened && panels.is_some() && 8 * rows >= 7 * TILE_ROWS
     }
 
     /// The rows, and the pairs of row and query, that are wanted and can be screened.

@@ -2,7 +2,7 @@
 //!
 //! The queries are transposed once into *panels* of two vectors. A few rows, read as they are stored, then meet each
 //! panel in turn, with all their sums in registers. A sum takes its terms one after another, so its error is that of a
-//! single lane.
+//! single lane. A row's norm is found in f64, and adds nothing to it.
 
 use super::{Rough, TRUSTED, error};
 use crate::backend::cpu::kernels::{CACHE_LINE, Floats, Kernels, WithFloats, prefetch};
@@ -60,6 +60,7 @@ impl Panels {
     /// Clears the bits in each query's item of `wanted` whose rows cannot reach its threshold. A query with no
     /// [`Rough`] keeps them all. `row` gives the row at a bit's place.
     pub fn keep<'r>(&self, roughs: &[Option<Rough>], wanted: &mut [u128], row: impl Fn(usize) -> &'r [f32]) {
+        assert!(roughs.len() * self.dim <= self.values.len() - LINE);
         self.kernels.with_floats(Keep { panels: self, roughs, wanted, row });
     }
 }
@@ -89,6 +90,7 @@ impl Bound {
         }
         let square = square_norm(row);
         match metric {
+            // NaN is under no floor.
             _ if !TRUSTED.contains(&(square as f32)) => Self { scale: f64::NAN, slack: 0.0 },
             Metric::Cosine => Self { scale: square.sqrt().recip(), slack: error },
             _ => Self { scale: 1.0, slack: error * square.sqrt() },
@@ -115,8 +117,8 @@ impl<'r, R: Fn(usize) -> &'r [f32]> Keep<'_, '_, R> {
     #[inline(always)]
     unsafe fn sweep<F: Floats, const DISTANCE: bool>(self) {
         let (&Panels { metric, dim, ref values, start, .. }, width) = (self.panels, VECTORS * F::WIDTH);
-        let open = Limits { norms: [0.0; WIDEST], floors: [f64::INFINITY; WIDEST], kept: [0; WIDEST] };
-        let (mut limits, mut any) = (vec![open; self.roughs.len().div_ceil(width)], 0);
+        let unused = Limits { norms: [0.0; WIDEST], floors: [f64::INFINITY; WIDEST], kept: [0; WIDEST] };
+        let (mut limits, mut any) = (vec![unused; self.roughs.len().div_ceil(width)], 0);
         for (query, (rough, wanted)) in self.roughs.iter().zip(&*self.wanted).enumerate() {
             let (limits, lane) = (&mut limits[query / width], query % width);
             let Some(Rough { norm, floor, .. }) = *rough else {
@@ -156,7 +158,7 @@ impl Limits {
     fn test<const DISTANCE: bool>(&mut self, sums: &[f32], Bound { scale, slack }: Bound, place: usize) {
         let (mut loses, mut all) = ([true; WIDEST], true);
         for (lane, &sum) in sums.iter().enumerate() {
-            let trusted = !DISTANCE | (sum >= *TRUSTED.start()) & (sum <= *TRUSTED.end());
+            let trusted = !DISTANCE | ((sum >= *TRUSTED.start()) & (sum <= *TRUSTED.end()));
             loses[lane] = trusted & (scale * f64::from(sum) + slack * self.norms[lane] < self.floors[lane]);
             all &= loses[lane];
         }
@@ -169,7 +171,8 @@ impl Limits {
 /// Each row's product with each of the panel's queries, or else their squared distance. Prefetches the `next` rows.
 ///
 /// # Safety
-/// The processor has `F`'s instructions, the rows are of one length, and the panel has as many elements.
+/// The processor has `F`'s instructions, all the rows are of one length, and the panel has `VECTORS` vectors
+/// for each element.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "the indices name registers, once the loops are unrolled")]
 unsafe fn sums<F: Floats, const DISTANCE: bool>(
