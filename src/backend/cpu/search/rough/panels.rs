@@ -174,7 +174,6 @@ impl Limits {
 /// The processor has `F`'s instructions, all the rows are of one length, and the panel has `VECTORS` vectors
 /// for each element.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "the indices name registers, once the loops are unrolled")]
 unsafe fn sums<F: Floats, const DISTANCE: bool>(
     panel: &[f32],
     rows: [&[f32]; ROWS],
