@@ -62,6 +62,7 @@ pub fn effort() -> usize {
     env::var("SIMSHEAF_EFFORT").map_or(1, |text| text.parse().expect("SIMSHEAF_EFFORT is a whole number"))
 }
 
+/// Each backend under its own name with its default kernel set, and then with each of the others.
 pub fn discover() -> Vec<(Target, Presence)> {
     let required = env::var("SIMSHEAF_REQUIRE").unwrap_or_default();
     let required: Vec<_> = required.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
@@ -75,16 +76,21 @@ pub fn discover() -> Vec<(Target, Presence)> {
     let mut targets = Vec::new();
     for backend in BACKENDS.iter().rev() {
         let sets = backend.kernels.map_or(&[][..], |kernels| kernels.1);
+        let mut default = None;
         for set in [None].into_iter().chain(sets.iter().map(Some)) {
             let name = set.map_or(backend.name.to_owned(), |set| format!("{}-{set}", backend.name));
-            if alone.as_ref().is_some_and(|trial| !trial.starts_with(&format!("{name}/"))) {
+            let is_repeat = set.is_some_and(|&set| default.as_deref() == Some(set));
+            if is_repeat || alone.as_ref().is_some_and(|trial| !trial.starts_with(&format!("{name}/"))) {
                 continue;
             }
             let mut target = Target { name, backend, kernels: set.map(|set| set.to_string()), forced: set.is_some() };
             let optional = target.forced || !required.contains(&backend.name);
             let presence = match target.try_open(|_| {}) {
                 Ok(accelerator) => {
-                    target.kernels.get_or_insert(field(&accelerator.device().kernels));
+                    if !target.forced {
+                        default = Some(field(&accelerator.device().kernels));
+                        target.kernels.clone_from(&default);
+                    }
                     let software = accelerator.device().features & SIMSHEAF_FEATURE_SOFTWARE != 0;
                     Presence::Present { _held: accelerator, software }
                 }
