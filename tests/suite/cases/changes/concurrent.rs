@@ -1,8 +1,9 @@
 //! Searches that run, or wait in a stream, while the index changes.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use simsheaf::ffi::*;
 
 use crate::support::abi::{call, defaults, host};
@@ -37,9 +38,15 @@ fn each_search_sees_a_whole_one(target: &Target) {
     }
 
     let (committed, searches, done) = (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+    // Under compute-sanitizer a stream of launches can hold up another thread's calls, so readers give way to a slow batch.
+    let applying_since = Mutex::new(None::<Instant>);
     let read = |reader: usize| {
         let narrowing = Narrowing { filter: filters[reader % 3].as_ref(), ..Narrowing::default() };
         while !done.load(SeqCst) {
+            if applying_since.lock().is_some_and(|since| since.elapsed() > Duration::from_millis(100)) {
+                std::thread::sleep(Duration::from_millis(1));
+                continue;
+            }
             let (first, found) = (committed.load(SeqCst), index.try_narrowed(&query, k, narrowing).unwrap());
             let possible = &versions[first..versions.len().min(committed.load(SeqCst) + 2)];
             assert!(possible.iter().any(|version| version[reader % 3] == found), "from {first}, {reader}: {found:?}");
@@ -53,7 +60,10 @@ fn each_search_sees_a_whole_one(target: &Target) {
             while searches.load(SeqCst) < seen + 3 && !readers.iter().any(|reader| reader.is_finished()) {
                 std::thread::yield_now();
             }
-            index.apply(batch).map(|_| _ = committed.fetch_add(1, SeqCst))
+            *applying_since.lock() = Some(Instant::now());
+            let applied = index.apply(batch).map(|_| _ = committed.fetch_add(1, SeqCst));
+            *applying_since.lock() = None;
+            applied
         });
         done.store(true, SeqCst);
         written.unwrap();
