@@ -4,6 +4,7 @@ mod all_metrics;
 mod answers;
 mod arguments;
 mod invariance;
+mod long_lists;
 mod metrics;
 mod placement;
 mod random;
@@ -22,6 +23,7 @@ pub const FILES: &[&[super::Case]] = &[
     random::CASES,
     rounding::CASES,
     shapes::CASES,
+    long_lists::CASES,
     storage::CASES,
     survivors::CASES,
     metrics::CASES,

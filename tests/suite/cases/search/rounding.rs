@@ -22,11 +22,11 @@ fn check(target: &Target, metric: Metric, dim: usize, rows: &[f32], queries: &[f
 }
 
 /// Every other row has the `planted` values at random places, and each of the rest is Gaussian times `small`.
-fn planted_rows(target: &Target, dim: usize, planted: [f32; 2], small: f32) -> Vec<f32> {
+fn planted_rows(target: &Target, dim: usize, planted: &[f32], small: f32) -> Vec<f32> {
     let mut random = target.random();
     let mut rows: Vec<_> = random.gaussians(ROWS * dim).into_iter().map(|value| small * value).collect();
     for row in rows.chunks_mut(dim).step_by(2) {
-        row[..2].copy_from_slice(&planted);
+        row[..planted.len()].copy_from_slice(planted);
         random.shuffle(row);
     }
     rows
@@ -40,12 +40,14 @@ fn level_queries(dim: usize) -> Vec<f32> {
 /// The planted values sum to halfway between two f32, and each of the others is about half a unit of f64.
 fn sums_beside_a_rounding_boundary(target: &Target) {
     for dim in [7, 100] {
-        let rows = planted_rows(target, dim, [1.0, 2f32.powi(-24)], 2f32.powi(-53));
+        let rows = planted_rows(target, dim, &[1.0, 2f32.powi(-24)], 2f32.powi(-53));
         check(target, Dot, dim, &rows, &level_queries(dim));
         let positive: Vec<_> = rows.iter().map(|&value| if value < 1e-9 { 0.2 * value.abs() } else { value }).collect();
         check(target, Dot, dim, &positive, &level_queries(dim));
-        let rows = planted_rows(target, dim, [1.0, 2f32.powi(-12)], 2f32.powi(-29));
+        let rows = planted_rows(target, dim, &[1.0, 2f32.powi(-12)], 2f32.powi(-29));
         check(target, SqL2, dim, &rows, &vec![0.0; QUERIES * dim]);
+        let rows = planted_rows(target, dim, &[0, -12, -12, -24].map(|power| 2f32.powi(power)), 2f32.powi(-29));
+        check(target, L2, dim, &rows, &vec![0.0; QUERIES * dim]);
     }
 }
 
@@ -61,7 +63,7 @@ fn sparse_rows_tie_at_zero(target: &Target) {
 
 fn terms_that_cancel(target: &Target) {
     for (metric, dim) in [(Dot, 64), (Cosine, 37)] {
-        check(target, metric, dim, &planted_rows(target, dim, [1e12, -1e12], 1.0), &level_queries(dim));
+        check(target, metric, dim, &planted_rows(target, dim, &[1e12, -1e12], 1.0), &level_queries(dim));
     }
 }
 
