@@ -1,5 +1,5 @@
 // Keeping the best k of a stream of keys, by a whole block. The keys stay in global memory, so k has no cap.
-// Every function here is called by all of the block's threads with the same arguments, and ends at a barrier.
+// Every function of keys here is called by all of the block's threads with the same arguments, and ends at a barrier.
 #pragma once
 #include "search.cuh"
 
@@ -21,6 +21,15 @@ inline void for_keys(const Key *keys, u32 count, Visit visit) {
     }
 #pragma unroll 1
     for (; place < count; place += blockDim.x) visit(keys[place], place);
+}
+
+// The sum of `value` over a warp's threads, up to and with this one.
+inline u32 running_sum(u32 value) {
+    for (u32 step = 1; step < 32; step *= 2) {
+        const u32 earlier = __shfl_up_sync(FULL_WARP, value, step);
+        if (threadIdx.x % 32 >= step) value += earlier;
+    }
+    return value;
 }
 
 struct Range { Key low, high; };
@@ -86,12 +95,7 @@ __noinline__ Key find_cut(const Key *keys, u32 count, u32 want, u32 slack, Rank 
             const u32 top = BINS - 1 - threadIdx.x * (BINS / 32);
             u32 own = 0;
             for (u32 i = 0; i < BINS / 32; ++i) own += bins[top - i];
-            u32 above = own;
-            for (u32 step = 1; step < 32; step *= 2) {
-                const u32 earlier = __shfl_up_sync(FULL_WARP, above, step);
-                if (threadIdx.x >= step) above += earlier;
-            }
-            above -= own;
+            u32 above = running_sum(own) - own;
             for (u32 i = 0; i < BINS / 32; ++i) {
                 const u32 bin = top - i, within = bins[bin];
                 if (above < want && (above + within >= want || bin == 0)) found = {bin, above, within};

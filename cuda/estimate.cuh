@@ -19,6 +19,8 @@ struct Factors {
     }
 };
 
+struct Merits { float least, most; };
+
 // Of a similarity, or of minus half a square distance.
 struct Estimate {
     double middle, margin;
@@ -30,10 +32,22 @@ struct Estimate {
         margin = (dim + 16) * 0x1p-51 * (is_positive_sum ? middle : fma(query.norm, row.norm, -biases));
     }
 
-    static float merit_at(Metric metric, double value) {
-        if (metric == Metric::Cosine) value = fmin(fmax(value, -1.0), 1.0);
-        if (is_distance(metric)) value = fmax(-2 * value, 0.0);
-        return merit_of(metric, metric == Metric::L2 ? __dsqrt_rn(value) : value);
+    // The merits at the interval's two ends.
+    Merits merits(Metric metric) const {
+        double score = middle, reach = margin;
+        if (is_distance(metric)) score *= -2, reach *= -2;
+        if (metric == Metric::L2) {
+            // The root of s moves by at most d / sqrt(s) when s moves by d. The margin's spare part covers these roundings.
+            score = fmax(score, 0x1p-1000);
+            const double inverse = rsqrt(score);
+            score *= inverse, reach *= inverse;
+        }
+        const auto at = [&](double end) {
+            const float merit = merit_of(metric, end);
+            if (metric == Metric::Cosine) return fminf(fmaxf(merit, -1.0f), 1.0f);
+            return is_distance(metric) && merit > 0 ? -0.0f : merit;
+        };
+        return {at(score - reach), at(score + reach)};
     }
 };
 

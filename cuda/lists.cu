@@ -1,5 +1,6 @@
 // The kernels of a search that only move keys, a block to a query: either side of `score_chosen`, after a scan, and to
 // sort the results. They are limited by the latency of barriers.
+#include "bin_sort.cuh"
 #include "slices.cuh"
 #include "sort.cuh"
 #include "standing.cuh"
@@ -39,27 +40,43 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_slices(const __g
     if (stored.mode == Mode::Invalid) return;
     BestList best{op.batch.roster, op.batch.best + query * op.batch.best_room, op.batch.k, stored.best, stored.threshold};
     // This is at most the segment's count, and a key more for each slice.
-    best.admit_all(slices.per_query * kept, [&](u32 i) { return slices.keys(place, i / kept)[i % kept]; });
+    const u32 total = slices.per_query * kept;
+    const Key *first = slices.keys(place, 0);
+    // Slices of up to k rows have dropped none and leave no gaps, so one cut spares several trims. It keeps all of a tie.
+    const bool whole = slices.room == kept;
+    const Key cut = whole && total > 2ull * best.k ? find_cut(first, total, best.k, best.k / 4) >> 32 << 32 : EMPTY;
+    best.admit_all(total, [&](u32 i) {
+        const Key key = whole ? first[i] : slices.keys(place, i / kept)[i % kept];
+        return key >= cut ? key : EMPTY;
+    });
     best.trim();
     if (threadIdx.x == 0) stored.best = best.count, stored.threshold = best.threshold;
 }
 
-// Sorts in shared memory if the launch gave some, and otherwise in place.
-extern "C" __global__ void __launch_bounds__(MAX_THREADS) select_best(Select op) {
+// Gives the place of the sorted keys. It works in shared memory if the launch gave some, and otherwise in place.
+inline SortSpace sort_list(Key *list, u32 count, const Roster &roster) {
     extern __shared__ Key shared_keys[];
-    __shared__ u32 left_out;
-    const Roster &roster = op.batch.roster;
     u32 shared_bytes;
     asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
-    const u32 query = blockIdx.x, count = op.batch.states[query].best;
-    Key *list = op.batch.best + query * op.batch.best_room;
-    const SortSpace keys = shared_bytes ? SortSpace{shared_keys, 15} : SortSpace{list, 0};
     const u64 padded = 1ull << (32 - __clz(max(count, SortSpace::LEAST) - 1));
+    if (padded >= BinSpace::LEAST && padded * BinSpace::BYTES_EACH <= shared_bytes) {
+        const BinSpace bins{shared_keys, reinterpret_cast<u32 *>(shared_keys + padded), u32(padded)};
+        if (bins.sort(list, count, roster)) return {list, 0};
+    }
+    const SortSpace keys = shared_bytes ? SortSpace{shared_keys, 15} : SortSpace{list, 0};
     for (u64 i = threadIdx.x; i < padded; i += blockDim.x) keys[i] = i < count ? list[i] : EMPTY;
-    if (threadIdx.x == 0) left_out = ~0u;
     __syncthreads();
     if (roster.shuffled) keys.sort(padded, [&](Key a, Key b) { return roster.reaches(a, b); });
     else keys.sort(padded, [](Key a, Key b) { return a >= b; });
+    return keys;
+}
+
+extern "C" __global__ void __launch_bounds__(MAX_THREADS) select_best(const __grid_constant__ Select op) {
+    __shared__ u32 left_out;
+    if (threadIdx.x == 0) left_out = ~0u;
+    const Roster &roster = op.batch.roster;
+    const u32 query = blockIdx.x, count = op.batch.states[query].best;
+    const SortSpace keys = sort_list(op.batch.best + query * op.batch.best_room, count, roster);
     if (op.excluded) {
         for (u64 i = threadIdx.x; i < count; i += blockDim.x)
             if (roster.id(key_row(keys[i])) == op.excluded[query]) left_out = i;

@@ -57,11 +57,11 @@ inline u32 offer_rows(const Scan &op, Member *members, u32 size, u32 first, u32 
     }
     for (; likely; likely &= likely - 1) {
         Member &member = members[__ffs(likely) - 1];
-        const Estimate estimate = estimate_for(__ffs(likely) - 1);
-        float merit = Estimate::merit_at(metric, estimate.middle + estimate.margin);
+        const Merits ends = estimate_for(__ffs(likely) - 1).merits(metric);
+        float merit = ends.most;
         const auto reaches = [&] { return batch.roster.reaches(pack_key(merit, number), member.threshold); };
         bool offered = shown && reaches();
-        const u32 doubtful = __ballot_sync(FULL_WARP, offered && merit != Estimate::merit_at(metric, estimate.middle - estimate.margin));
+        const u32 doubtful = __ballot_sync(FULL_WARP, offered && merit != ends.least);
         if (doubtful) merit = settle_doubts(op, member.query, first, doubtful, merit), offered = offered && reaches();
         const u32 offers = __ballot_sync(FULL_WARP, offered);
         const u32 start = __shfl_sync(FULL_WARP, lane == 0 ? atomicAdd(&member.count, __popc(offers)) : 0, 0);

@@ -34,8 +34,9 @@ pub fn shape(context: &Context) -> SearchShape {
 const _: () = assert!(size_of::<Quantise>() == 72 && size_of::<Prepare>() == 176 && size_of::<Screen>() == 200);
 const _: () = assert!(size_of::<Rescore>() == 192 && size_of::<Scan>() == 192 && size_of::<Select>() == 176);
 
-/// The most keys that `select` sorts in shared memory.
+/// The most keys that `select` sorts in shared memory, and what `cuda/bin_sort.cuh` takes there for each.
 const SHARED_SORT_KEYS: usize = 4096;
+const SORT_BYTES: usize = 12;
 /// From this many terms in a round of rescoring, sharing them among blocks repays the extra launches.
 const SPREAD_TERMS: usize = 100_000;
 /// As in `cuda/scan.cu`.
@@ -210,7 +211,7 @@ unsafe fn scan(launcher: &Launcher, op: &Scan) -> Result<()> {
 
 unsafe fn select(launcher: &Launcher, op: &Select) -> Result<()> {
     let keys = (op.batch.k as usize).max(8).next_power_of_two();
-    let shared = if keys <= SHARED_SORT_KEYS { keys * size_of::<u64>() } else { 0 };
+    let shared = if keys <= SHARED_SORT_KEYS { keys * SORT_BYTES } else { 0 };
     let grid =
         Grid { blocks: op.batch.count as usize, threads: (op.slots / 8).clamp(32, 512).next_power_of_two(), shared };
     // SAFETY: the caller's promise.
