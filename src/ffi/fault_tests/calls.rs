@@ -4,13 +4,14 @@ use std::ptr::{null, null_mut};
 
 use super::scene::{BUFFER_BYTES, DIM, L2, ROWS, SCOPES, SHEAF, Scene, VALUES};
 use crate::ffi::*;
-use crate::support::abi::{Handle, Outcome, call, defaults, host};
-use crate::support::changes::Filter;
+use crate::support::abi::{Accelerator, Handle, Outcome, call, defaults, host};
+use crate::support::changes::{Batch, Filter};
 use crate::support::files::{Folder, Saved};
 use crate::support::group::Group;
 use crate::support::random::Random;
 use crate::support::search_reference::Metric;
 use crate::support::sheaf::{DENSE, Family, Maps, Sheaf};
+use crate::support::sync::Event;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
@@ -73,6 +74,7 @@ pub static CALLS: &[Call] = &[
     now("stream_create", Needs::Buffers, |s| {
         Handle::new(simsheaf_stream_destroy, |out| call!(simsheaf_stream_create(s.accelerator.raw(), out))).map(drop)
     }),
+    now("an event between streams", Needs::Pair, order_streams),
     writing("upload", Needs::Buffers, |s| {
         call!(simsheaf_buffer_upload(s.buffers[1].raw(), 1, 999, VALUES.as_ptr().cast(), &s.launch))
     }),
@@ -83,7 +85,7 @@ pub static CALLS: &[Call] = &[
         call!(simsheaf_buffer_copy(s.buffers[0].raw(), 0, BYTES, s.buffers[1].raw(), 0, &s.launch))
     }),
     writing("transfer", Needs::Pair, |s| {
-        let group = Group::of(&[&s.accelerator, s.other.as_ref().unwrap()])?;
+        let group = group(s)?;
         call!(simsheaf_group_transfer(group.raw(), s.buffers[0].raw(), 0, BYTES, s.buffers[1].raw(), 0, &s.launch))
     }),
     queued("products of all pairs", Needs::Buffers, |s| all_pairs(s, Metric::Cosine)),
@@ -91,11 +93,13 @@ pub static CALLS: &[Call] = &[
     // Indexes
     after(empty_index, now("first add", Needs::Buffers, add)),
     now("add", L2, add),
-    now("update", L2, |s| s.index.as_ref().unwrap().update(&VALUES[..3 * DIM], &NUMBERS)),
+    now("update", L2, update),
+    now("apply", L2, apply),
     now("remove", L2, remove),
     now("remove, which compacts", L2, |s| s.index.as_ref().unwrap().remove(&Vec::from_iter(0..ROWS as i64 / 2))),
     now("reserve", L2, |s| s.index.as_ref().unwrap().reserve(3 * ROWS as u64)),
-    after(remove, now("compact an index", L2, |s| s.index.as_ref().unwrap().compact())),
+    after(remove, now("compact an index", L2, compact)),
+    after(remove, now("export", L2, export)),
     now("get_rows", L2, |s| {
         call!(simsheaf_index_get_rows(s.index(), &host(&NUMBERS, 1), &s.out::<f32>(3, DIM), null()))
     }),
@@ -111,6 +115,10 @@ pub static CALLS: &[Call] = &[
     after(on_the_host, queued("search of rows on the host", Needs::Buffers, |s| search(s, 40, |_| {}))),
     after(sharded, now("sharded add", Needs::Pair, add)),
     after(sharded, now("sharded remove", Needs::Pair, remove)),
+    after(sharded, now("sharded update", Needs::Pair, update)),
+    after(sharded, now("sharded apply", Needs::Pair, apply)),
+    after(|s| sharded(s).and_then(|()| remove(s)), now("sharded compact", Needs::Pair, compact)),
+    after(sharded, now("sharded export", Needs::Pair, export)),
     after(sharded, now("sharded search", Needs::Pair, |s| search(s, 40, |_| {}))),
     after(sharded, now("sharded range search", Needs::Pair, range)),
     now("resident search", L2, |s| {
@@ -118,9 +126,20 @@ pub static CALLS: &[Call] = &[
         let (ids, timeout) = (s.out::<i64>(1, 5), SIMSHEAF_FOREVER);
         call!(simsheaf_resident_search(resident.raw(), s.index(), &query, null(), null(), &ids, timeout, null_mut()))
     }),
+    now("resident scan, by ticket", Needs::Buffers, resident_scan),
+    now("resident_prepare", Needs::Buffers, |s| {
+        let resident = s.accelerator.try_resident(|_| {})?;
+        call!(simsheaf_resident_prepare(resident.raw()))
+    }),
     // Graphs
     now("graph_create", Needs::Buffers, |s| s.accelerator.graph(&SHEAF).map(|graph| s.graph = Some(graph))),
     queued("evaluate", Needs::Graph, evaluate),
+    queued("apply_laplacian", Needs::Graph, |s| {
+        call!(simsheaf_graph_apply_laplacian(s.graph(), null(), &s.out::<f32>(SHEAF.states.len(), 1), &s.launch))
+    }),
+    now("get_states", Needs::Graph, |s| {
+        call!(simsheaf_graph_get_states(s.graph(), &host(&NUMBERS, 1), &s.out::<f32>(3, 4), null()))
+    }),
     queued("hotspots", Needs::Graph, |s| {
         let (indices, energies) = (s.out::<i64>(5, 1), s.out::<f32>(5, 1));
         call!(simsheaf_graph_find_hotspots(s.graph(), null(), null(), &indices, &energies, null(), null(), &s.launch))
@@ -165,7 +184,18 @@ pub static CALLS: &[Call] = &[
     after(save_and_change, now("index_save", L2, save)),
     after(save_and_change, now("graph_load", Needs::Graph, |s| load(s).map(|graph| s.graph = Some(graph)))),
     after(save_and_change, now("index_load", L2, |s| load(s).map(|index| s.index = Some(index)))),
+    after(sharded_and_saved, now("sharded save", Needs::Pair, save)),
+    after(sharded_and_saved, now("sharded load", Needs::Pair, load_sharded)),
 ];
+
+fn order_streams(s: &mut Scene) -> Outcome {
+    let open =
+        |on: &Accelerator| Handle::new(simsheaf_stream_destroy, |out| call!(simsheaf_stream_create(on.raw(), out)));
+    let (first, second, event) = (open(&s.accelerator)?, open(s.other.as_ref().unwrap())?, Event::open());
+    call!(simsheaf_stream_record_event(first.raw(), event.raw()))?;
+    second.wait_for(&event)?;
+    second.synchronize(SIMSHEAF_FOREVER)
+}
 
 fn all_pairs(s: &mut Scene, metric: Metric) -> Outcome {
     let (queries, rows, scores) =
@@ -189,8 +219,12 @@ fn on_the_host(s: &mut Scene) -> Outcome {
     add(s)
 }
 
+fn group(s: &Scene) -> Outcome<Group> {
+    Group::of(&[&s.accelerator, s.other.as_ref().unwrap()])
+}
+
 fn sharded(s: &mut Scene) -> Outcome {
-    let group = Group::of(&[&s.accelerator, s.other.as_ref().unwrap()])?;
+    let group = group(s)?;
     let create = |out| call!(simsheaf_index_create_sharded(group.raw(), DIM as u64, SIMSHEAF_METRIC_L2, null(), out));
     s.index = Some(Handle::new(simsheaf_index_destroy, create)?);
     add(s)
@@ -202,6 +236,33 @@ fn add(s: &mut Scene) -> Outcome {
 
 fn remove(s: &mut Scene) -> Outcome {
     s.index.as_ref().unwrap().remove(&[0, 5, 299])
+}
+
+fn update(s: &mut Scene) -> Outcome {
+    s.index.as_ref().unwrap().update(&VALUES[..3 * DIM], &NUMBERS)
+}
+
+fn apply(s: &mut Scene) -> Outcome {
+    let (update_rows, add_rows) = (VALUES[..3 * DIM].to_vec(), VALUES[3 * DIM..8 * DIM].to_vec());
+    let batch = Batch { remove_ids: vec![0, 5], update_ids: NUMBERS.into(), update_rows, add_rows, ..Batch::default() };
+    s.index.as_ref().unwrap().apply(&batch).map(drop)
+}
+
+fn compact(s: &mut Scene) -> Outcome {
+    s.index.as_ref().unwrap().compact()
+}
+
+fn export(s: &mut Scene) -> Outcome {
+    call!(simsheaf_index_export(s.index(), 3, &s.out::<f32>(20, DIM), &s.out::<i64>(20, 1), &mut 0, null()))
+}
+
+fn resident_scan(s: &mut Scene) -> Outcome {
+    let (resident, mut ticket) = (s.accelerator.try_resident(|_| {})?, 0);
+    let (location, buffer) = (SIMSHEAF_LOCATION_BUFFER, s.buffers[0].raw());
+    let values = simsheaf_array { location, buffer, data: null_mut(), ..host(&VALUES[..100], 1) };
+    let (count, timeout) = (s.out::<i64>(1, 1), SIMSHEAF_FOREVER);
+    call!(simsheaf_resident_scan(resident.raw(), &values, 0.0, 0.5, &count, null(), timeout, &mut ticket))?;
+    resident.wait(ticket)
 }
 
 fn search(s: &Scene, count: usize, change: impl FnOnce(&mut simsheaf_search_options)) -> Outcome {
@@ -267,6 +328,15 @@ fn save(s: &mut Scene) -> Outcome {
 
 fn load<T: Saved>(s: &Scene) -> Outcome<T> {
     T::load(&s.accelerator, &s.folder.as_ref().unwrap().path("saved"))
+}
+
+fn sharded_and_saved(s: &mut Scene) -> Outcome {
+    sharded(s).and_then(|()| save_and_change(s))
+}
+
+fn load_sharded(s: &mut Scene) -> Outcome {
+    let loaded = group(s)?.load_index(&s.folder.as_ref().unwrap().path("saved"), null());
+    loaded.map(|index| s.index = Some(index))
 }
 
 fn save_and_change(s: &mut Scene) -> Outcome {

@@ -95,8 +95,13 @@ fn strike(setting: Setting, call: &Call, (fault, steps): (Fault, usize), expecte
     }
 }
 
-/// With a `stride` over 1 the faults share the steps between them.
-fn sweep(name: &str, backend: u32, discrete: bool, stride: usize) {
+/// A scene takes long to make on a GPU, so there only a plain failure, once or lasting, is tried at every step.
+fn stride_on_a_gpu(fault: Fault) -> usize {
+    if matches!(fault, Fault::Once | Fault::Lasting) { 1 } else { FAULTS.len() }
+}
+
+/// Each kind of fault is tried at one step in its `stride`.
+fn sweep(name: &str, backend: u32, discrete: bool, stride: impl Fn(Fault) -> usize) {
     let (mut struck, mut complaints) = (0, Vec::new());
     // It keeps the driver's context and kernels from one scene to the next.
     let _open = Setting { backend, discrete, queued: false }.open();
@@ -109,7 +114,7 @@ fn sweep(name: &str, backend: u32, discrete: bool, stride: usize) {
         let (before, answer) = (scene.state().unwrap(), scene.run(call).expect(call.name));
         let expected = Expected { before, answer, after: scene.state().unwrap() };
         for (first, fault) in FAULTS.into_iter().enumerate() {
-            for steps in (first % stride..).step_by(stride) {
+            for steps in (first % stride(fault)..).step_by(stride(fault)) {
                 let case = format!("{}, queued {queued}, {fault:?} after {steps}", call.name);
                 // It names the case if that crashes or hangs, when run with `--nocapture`.
                 println!("{case}");
@@ -131,21 +136,23 @@ fn sweep(name: &str, backend: u32, discrete: bool, stride: usize) {
 
 #[test]
 fn on_the_cpu() {
-    sweep("cpu", SIMSHEAF_BACKEND_CPU, false, 1);
+    sweep("cpu", SIMSHEAF_BACKEND_CPU, false, |_| 1);
 }
 
 #[test]
 fn on_the_cpu_through_staging() {
-    sweep("cpu, through staging", SIMSHEAF_BACKEND_CPU, true, 1);
+    sweep("cpu, through staging", SIMSHEAF_BACKEND_CPU, true, |_| 1);
 }
 
 #[test]
 fn on_cuda() {
-    with_cuda("injected faults", || sweep("cuda", SIMSHEAF_BACKEND_CUDA, false, FAULTS.len()));
+    with_cuda("injected faults", || sweep("cuda", SIMSHEAF_BACKEND_CUDA, false, stride_on_a_gpu));
 }
 
 #[test]
 fn on_wgpu() {
-    let stride = |software| if software { 4 * FAULTS.len() + 1 } else { FAULTS.len() };
-    with_adapter("injected faults", |info| sweep("wgpu", SIMSHEAF_BACKEND_WGPU, false, stride(info.software)));
+    with_adapter("injected faults", |info| {
+        let stride = |fault| if info.software { 4 * FAULTS.len() + 1 } else { stride_on_a_gpu(fault) };
+        sweep("wgpu", SIMSHEAF_BACKEND_WGPU, false, stride);
+    });
 }

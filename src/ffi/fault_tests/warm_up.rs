@@ -26,7 +26,7 @@ fn check(backend: u32, is_covered: impl Fn(&str) -> bool) {
 #[test]
 fn every_kernel_on_cuda() {
     // A resident object prepares its own.
-    with_cuda("warming up", || check(SIMSHEAF_BACKEND_CUDA, |name| name != "resident search"));
+    with_cuda("warming up", || check(SIMSHEAF_BACKEND_CUDA, |name| !name.starts_with("resident")));
 }
 
 #[test]
