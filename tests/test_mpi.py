@@ -22,13 +22,17 @@ OPEN_MPI = {
 }
 
 
+def require_mpi(test: unittest.TestCase) -> None:
+    if not PROGRAM.exists() or not shutil.which("mpirun"):
+        reason = "mpi_search needs mpicc to build and mpirun to run"
+        if os.environ.get("SIMSHEAF_REQUIRE_MPI"):
+            test.fail(f"SIMSHEAF_REQUIRE_MPI is set, but {reason}")
+        test.skipTest(reason)
+
+
 class Cpu(ExampleCase):
     def test_three_ranks_give_the_answers_of_one_process(self) -> None:
-        if not PROGRAM.exists() or not shutil.which("mpirun"):
-            reason = "mpi_search needs mpicc to build and mpirun to run"
-            if os.environ.get("SIMSHEAF_REQUIRE_MPI"):
-                self.fail(f"SIMSHEAF_REQUIRE_MPI is set, but {reason}")
-            self.skipTest(reason)
+        require_mpi(self)
         result = subprocess.run(
             ["mpirun", "-n", "3", PROGRAM],
             env={**os.environ, **OPEN_MPI, "SIMSHEAF_BACKEND": self.backend},

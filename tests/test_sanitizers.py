@@ -14,13 +14,16 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import test_mpi
 from example_case import BUILD
 from example_files import CLASSES, PLANAR, POINTS, SPATIAL, npy, vecs
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples-c"
-COMPILE = [*shlex.split(os.environ.get("CC", "cc")), "-std=c11", "-g1", f"-I{ROOT / 'include'}", f"-I{EXAMPLES}"]
-COMPILE += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+MPI_EXAMPLE = EXAMPLES / "mpi_search.c"
+CC = shlex.split(os.environ.get("CC", "cc"))
+FLAGS = ["-std=c11", "-g1", f"-I{ROOT / 'include'}", f"-I{EXAMPLES}"]
+FLAGS += ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 LINK = [f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lsimsheaf", "-ldl", "-lpthread", "-lm"]
 FILES_AT_ONCE = 500
 
@@ -66,15 +69,15 @@ class Sanitized(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         cls.addClassCleanup(folder.cleanup)
         cls.folder = Path(folder.name)
-        subprocess.run([*COMPILE, "-c", *EXAMPLES.glob("common/*.c")], cwd=cls.folder, check=True)
+        subprocess.run([*CC, *FLAGS, "-c", *EXAMPLES.glob("common/*.c")], cwd=cls.folder, check=True)
 
-    def build(self, source: Path, without: str = "") -> Path:
+    def build(self, source: Path, without: str = "", compiler: list[str] = CC) -> Path:
         objects = [path for path in self.folder.glob("*.o") if path.stem not in without.split()]
-        subprocess.run([*COMPILE, "-o", self.folder / source.stem, source, *objects, *LINK], check=True)
+        subprocess.run([*compiler, *FLAGS, "-o", self.folder / source.stem, source, *objects, *LINK], check=True)
         return self.folder / source.stem
 
     def output_of(self, *command: object, options: str = "") -> str:
-        environment = {**os.environ, "SIMSHEAF_BACKEND": "cpu", "ASAN_OPTIONS": options}
+        environment = {**os.environ, **test_mpi.OPEN_MPI, "SIMSHEAF_BACKEND": "cpu", "ASAN_OPTIONS": options}
         environment["LD_LIBRARY_PATH"] = str(BUILD / "lib")
         result = subprocess.run(list(map(str, command)), capture_output=True, env=environment, timeout=600, check=False)
         self.assertEqual(result.returncode, 0, result.stderr[-6000:].decode(errors="replace"))
@@ -91,11 +94,15 @@ class Sanitized(unittest.TestCase):
             "posegraph": [self.write("a.g2o", SPATIAL.encode())],
             "demo": [points, labels, "-k", 3],
         }
-        for source in sorted(EXAMPLES.glob("*.c")):
+        for source in sorted(set(EXAMPLES.glob("*.c")) - {MPI_EXAMPLE}):
             with self.subTest(source.stem):
-                if "<mpi.h>" in source.read_text():
-                    self.skipTest("it needs an MPI that is built for the sanitizers")
                 self.assertTrue(self.output_of(self.build(source), *arguments.get(source.stem, [])))
+
+    def test_the_mpi_example_runs_clean(self) -> None:
+        test_mpi.require_mpi(self)
+        program = self.build(MPI_EXAMPLE, compiler=["mpicc"])
+        # OpenMPI itself leaks.
+        self.assertIn("ranks: 2", self.output_of("mpirun", "-n", 2, program, options="detect_leaks=0"))
 
     def test_the_readers_survive_damaged_files(self) -> None:
         program = self.build(ROOT / "tests" / "fuzz" / "readers.c", without="device fail options")

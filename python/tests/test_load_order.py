@@ -1,4 +1,4 @@
-"""PyTorch and the library share a device's primary context, whichever of them opens it and closes it."""
+"""PyTorch and the library share a card, and on CUDA its primary context, whichever opens it and closes it."""
 
 import textwrap
 
@@ -6,7 +6,7 @@ from support import Case, package
 
 OURS = """
     import numpy, simsheaf
-    with simsheaf.Accelerator("cuda") as acc:
+    with simsheaf.Accelerator("BACKEND") as acc:
         print(acc.similarity(numpy.float32([[1, 2]]), numpy.float32([[3, 4]]), metric="dot").item())
 """
 THEIRS = """
@@ -24,10 +24,15 @@ class BesideTorch(Case):
     def in_turn(self, *parts: str) -> list[float]:
         if not package("torch").cuda.is_available():
             self.skipTest("PyTorch has no CUDA device")
-        return [float(line) for line in self.output_of("".join(map(textwrap.dedent, parts))).split()]
+        program = "".join(map(textwrap.dedent, parts)).replace("BACKEND", self.backend)
+        return [float(line) for line in self.output_of(program).split()]
 
     def test_the_library_first(self) -> None:
         self.assertEqual(self.in_turn(OURS, THEIRS, OURS, THEIRS), [11, 5, 11, 10])
 
     def test_torch_first(self) -> None:
         self.assertEqual(self.in_turn(THEIRS, OURS, THEIRS), [5, 11, 10])
+
+
+class BesideTorchOnWgpu(BesideTorch):
+    backend = "wgpu"

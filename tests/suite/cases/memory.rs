@@ -9,7 +9,7 @@ use crate::support::sheaf::{Family, KINDS, Sheaf};
 use crate::support::target::{Target, skip};
 
 cases!("memory":
-    is_counted_and_returned, taken_on_demand, pool_keeps_to_its_size, limit_covers_the_pool,
+    large_searches_take_bounded_scratch, is_counted_and_returned, taken_on_demand, pool_keeps_to_its_size, limit_covers_the_pool,
     refused_add_changes_nothing, growth_needs_no_second_copy, outgrown_rows_are_not_pooled, every_limit_gives_the_answer_or_a_status, pool_is_steady_after_the_first_evaluation,
     a_refusal_by_the_device_is_a_status,
 );
@@ -173,4 +173,14 @@ fn pool_is_steady_after_the_first_evaluation(target: &Target) {
     };
     let first = evaluate();
     (0..20).for_each(|round| assert_eq!(evaluate(), first, "round {round}"));
+}
+
+/// A list for each query would take more than the bound, and so would a score for each of them and each row.
+fn large_searches_take_bounded_scratch(target: &Target) {
+    let (accelerator, mut random) = (target.open_fast(), target.random());
+    let index = accelerator.index(L2, 2, &random.gaussians(2 * 20_000));
+    let (held, queries) = (accelerator.stats().memory_in_use, random.gaussians(2 * 20_000));
+    let [screened, scanned] = [0, SIMSHEAF_SEARCH_EXACT_SCAN].map(|flags| index.search_with(&queries, 20, flags));
+    screened.assert_is(&scanned, ());
+    assert!(accelerator.stats().memory_peak - held <= 256 * MIB, "{} bytes", accelerator.stats().memory_peak - held);
 }

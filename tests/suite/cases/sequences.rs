@@ -1,4 +1,4 @@
-//! Random calls of every kind, from one thread and from many, with each answer checked.
+//! Random calls on buffers, indexes, graphs and streams, from one thread and from many, with each answer checked.
 
 use proptest::prelude::any;
 use simsheaf::ffi::*;

@@ -17,9 +17,12 @@ use super::random::Random;
 use super::sample::Results;
 use super::sheaf::{Edge, Sheaf};
 use super::stream::{Queued, Stream};
+use super::sync::{Event, FencePool};
 
 const DIM: usize = 8;
 const K: usize = 4;
+/// About a third of the rows are this near a query.
+const RADIUS: f32 = 30.0;
 /// Each client has this many ids, floats in its buffer, and nodes in a ring.
 const SIZE: usize = 48;
 
@@ -109,7 +112,7 @@ impl<'a> Client<'a> {
     /// Makes the call that `seed` stands for.
     pub fn step(&mut self, seed: u64) {
         let (random, accelerator) = (&mut Random(seed), &self.shared.accelerator);
-        match random.below(24) {
+        match random.below(28) {
             0..3 => self.copy(random),
             3..8 => self.change_index(random),
             8..13 => self.search(random),
@@ -120,6 +123,10 @@ impl<'a> Client<'a> {
             20 => self.graph.renew(|| new_graph(accelerator)),
             21 => self.stream = accelerator.stream(),
             22 => call!(simsheaf_accelerator_trim(accelerator.raw(), 0)).unwrap(),
+            23 => self.compare(random),
+            24 => self.search_range(random),
+            25 => self.await_own_stream(),
+            26 => self.copy_under_a_fence(random),
             _ => self.settle(),
         }
     }
@@ -156,6 +163,46 @@ impl<'a> Client<'a> {
         model[..count].copy_from_slice(&values);
         let expected = model.clone();
         self.checks.push(Box::new(move || assert_eq!(seen.read(), expected, "after {values:?}")));
+    }
+
+    fn copy_under_a_fence(&mut self, random: &mut Random) {
+        let (Owned(buffer, model), fence) = (&self.buffer, FencePool::open().acquire());
+        let seen = Fenced::<f32>::output(1 + random.below(SIZE), 1, Layout::default());
+        if expect(model.is_some(), self.stream.queue_with(&fence).download(buffer, &seen.raw)).is_some() {
+            fence.wait(SIMSHEAF_FOREVER).unwrap();
+            assert!(model.as_ref().unwrap().starts_with(&seen.read()));
+        }
+    }
+
+    fn await_own_stream(&self) {
+        let event = Event::open();
+        self.stream.record(&event);
+        self.shared.stream.wait_for(&event).unwrap();
+        self.shared.stream.finish();
+        assert_eq!(event.query(), Ok(true));
+    }
+
+    fn compare(&mut self, random: &mut Random) {
+        let (queued, accelerator) = (self.launch(random), self.shared.accelerator.raw());
+        let (query, rows) = (numbers(random, DIM), numbers(random, SIZE * DIM));
+        let (scores, inputs) =
+            (Fenced::<f32>::output(1, SIZE, Layout::default()), [&query, &rows].map(|x| host(x, DIM)));
+        let metric = SIMSHEAF_METRIC_L1;
+        call!(simsheaf_similarity(accelerator, &inputs[0], &inputs[1], metric, null(), &scores.raw, &queued.0))
+            .unwrap();
+        self.checks.push(Box::new(move || {
+            let distance = |row: &[f32]| row.iter().zip(&query).map(|(x, q)| (x - q).abs()).sum::<f32>();
+            assert_eq!(scores.read(), Vec::from_iter(rows.chunks(DIM).map(distance)));
+        }));
+    }
+
+    fn search_range(&mut self, random: &mut Random) {
+        let (filter, query) = (Filter::list(SIMSHEAF_FILTER_ALLOW, &self.own_numbers()), numbers(random, DIM));
+        let (index, Some(model)) = self.some_index(random) else { return };
+        let (held, rows): (Vec<_>, Vec<_>) = model.clone().into_iter().unzip();
+        let mut expected = L2.search(DIM, &rows.concat(), &query, SIZE).within(L2, RADIUS);
+        expected.ids.iter_mut().for_each(|id| *id = held[*id as usize]);
+        index.check_range(&query, RADIUS, &Narrowing::by(&filter).options(), &expected, ());
     }
 
     fn some_index(&mut self, random: &mut Random) -> (&Index, Option<&mut Rows>) {
