@@ -200,7 +200,7 @@ def main() -> int:
     if options.chart:
         devices = (open_device(result.workload.backend) for result in drawn)
         makes = dict.fromkeys(device.accelerator.info.name.decode() for device in devices if isinstance(device, Device))
-        chart.draw(drawn, f"How many times as fast as the fastest exact peer, on {', '.join(makes)}", options.chart)
+        chart.draw(drawn, f"How many times as fast as the peer, on {', '.join(makes)}", options.chart)
 
     print()
     for reason, names in skipped.items():

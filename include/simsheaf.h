@@ -4,7 +4,7 @@
  *
  * These hold for every function, unless its description says otherwise:
  * - It returns SIMSHEAF_OK or an error, whose message simsheaf_last_error() gives. A failed call leaves its objects
- *   as they were and sets an output handle to NULL.
+ *   as they were and sets an output handle to NULL, but an array or a buffer that it was to fill may be partly written.
  * - It may be called from any thread, at the same time as any other.
  * - A handle is a token, not an address. A null, destroyed or wrong-type one is an error. Objects may be destroyed in
  *   any order, even while another thread is using them.
