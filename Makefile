@@ -60,7 +60,7 @@ INSTALLER = BUILD='$(BUILD)' VERSION='$(VERSION)' DESTDIR='$(DESTDIR)' PREFIX='$
 venv = PYTHON='$(PYTHON)' sh scripts/venv.sh $(BUILD)/venv/$(1) $(2)
 
 .PHONY: all library examples host-tests demo header check-header test lint lint-cpp kernels bench gpu-bundle
-.PHONY: install uninstall clean always
+.PHONY: test-programs test-rust test-python install uninstall clean always
 .DELETE_ON_ERROR:
 
 all: $(STATIC) examples
@@ -110,11 +110,17 @@ check-header: library
 	@diff -u $(HEADER) $(GENERATED_HEADER) || { echo '$(HEADER) is stale: run `make header`' >&2; exit 1; }
 	@$(PYTHON) scripts/build_bindings.py --check
 
+test: test-rust test-python
+
 # Not for a plain build, which a newer compiler's warning must not stop.
-test: WERROR = -Werror
-test: check-header all host-tests
-	$(CARGO) test --release
-	$(PYTHON) -m unittest discover -v -s tests -p 'test_*.py'
+test-programs: WERROR = -Werror
+test-programs: check-header all host-tests
+
+test-rust: test-programs
+	MAKEFLAGS= $(CARGO) test --release
+
+test-python: test-programs
+	MAKEFLAGS= $(PYTHON) -m unittest discover -v -s tests -p 'test_*.py'
 
 lint-cpp:
 	clang-format --dry-run --Werror $(CPP_SOURCES)
