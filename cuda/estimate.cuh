@@ -6,7 +6,7 @@
 // expanded form, by 1.1 (n + 16) u (|q|^2 + |x|^2). The margin below is 1.8 times that or more. Rounding is monotone, so
 // where both ends round to the same f32, that is the canonical score.
 #pragma once
-#include "lanes.cuh"
+#include "feed.cuh"
 
 // A vector's part in its estimates.
 struct Factors {
@@ -51,19 +51,8 @@ struct Estimate {
     }
 };
 
-// As `load_four`, and has the second-level cache fetch what follows, since a vector is read only 64 bytes at a time.
-inline float4 load_reading_on(const float *values) {
-#if __CUDA_ARCH__ >= 800
-    float4 four;
-    asm("ld.global.nc.L2::256B.v4.f32 {%0, %1, %2, %3}, [%4];" : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w) : "l"(values));
-    return four;
-#else
-    return load_four(values);
-#endif
-}
-
 // A warp's products of 32 rows with up to 32 queries, each side in four eights. Thread t loads vector t / 4 of each
-// eight, straight from global memory.
+// eight.
 struct Products {
     static constexpr u32 EIGHTS = 4;
     // `sums[n][m][j]` is for query 8 n + 2 (t % 4) + j and row 8 m + t / 4.
@@ -71,9 +60,9 @@ struct Products {
     // Of the values that this thread loaded.
     double squares[EIGHTS] = {};
 
-    // Rows after `last` repeat it. `query_starts` count values from `batch.queries`.
+    // Rows after `last` repeat it. `query_starts` count values from `batch.queries`. `room` is for the feed.
     template <u32 QUERY_EIGHTS>
-    void add(const Batch &batch, const u32 (&query_starts)[EIGHTS], const u8 *rows, u32 last) {
+    void add(const Batch &batch, const u32 (&query_starts)[EIGHTS], const u8 *rows, u32 last, void *room) {
         const u32 dim = batch.format.dim, lane = threadIdx.x % 32;
         u32 row_starts[EIGHTS];
         for (u32 m = 0; m < EIGHTS; ++m) row_starts[m] = min(8 * m + lane / 4, last) * dim;
@@ -81,16 +70,11 @@ struct Products {
         // The usual case has a loop with no tests.
         if (batch.format.stored == Stored::F32 && dim % 4 == 0) {
             const float *values = reinterpret_cast<const float *>(rows);
-            const float *row_at[EIGHTS], *query_at[QUERY_EIGHTS];
-            for (u32 m = 0; m < EIGHTS; ++m) row_at[m] = values + (row_starts[m] + lane % 4 * 4);
-            for (u32 n = 0; n < QUERY_EIGHTS; ++n) query_at[n] = batch.queries + (query_starts[n] + lane % 4 * 4);
-#pragma unroll 1
-            for (; first + 16 <= dim; first += 16) {
-                float4 x[EIGHTS], q[QUERY_EIGHTS];
-                for (u32 m = 0; m < EIGHTS; ++m) x[m] = load_reading_on(row_at[m]), row_at[m] += 16;
-                for (u32 n = 0; n < QUERY_EIGHTS; ++n) q[n] = load_reading_on(query_at[n]), query_at[n] += 16;
-                add_sixteen(x, q);
-            }
+            Feed<EIGHTS, QUERY_EIGHTS> feed;
+            for (u32 m = 0; m < EIGHTS; ++m) feed.rows[m] = values + (row_starts[m] + lane % 4 * 4);
+            for (u32 n = 0; n < QUERY_EIGHTS; ++n) feed.queries[n] = batch.queries + (query_starts[n] + lane % 4 * 4);
+            feed.run(dim, room, [&](const auto &x, const auto &q) { add_sixteen(x, q); });
+            first = dim / 16 * 16;
         }
 #pragma unroll 1
         for (; first < dim; first += 16) {
@@ -135,6 +119,26 @@ struct Products {
         return value;
     }
 
+    // Tensor cores round products as `fma` does.
+#if __CUDA_ARCH__ >= 900
+    template <u32 QUERY_EIGHTS>
+    void add_sixteen(const float4 (&x)[EIGHTS], const float4 (&q)[QUERY_EIGHTS]) {
+#pragma unroll
+        for (u32 step = 0; step < 4; step += 2) {
+            double rows[EIGHTS][2];
+            for (u32 m = 0; m < EIGHTS; ++m)
+                for (u32 j = 0; j < 2; ++j) rows[m][j] = widened(x[m], step + j), squares[m] = fma(rows[m][j], rows[m][j], squares[m]);
+#pragma unroll
+            for (u32 n = 0; n < QUERY_EIGHTS; ++n) {
+                const double query[2] = {widened(q[n], step), widened(q[n], step + 1)};
+                for (u32 m = 0; m < EIGHTS; m += 2)
+                    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                        : "+d"(sums[n][m][0]), "+d"(sums[n][m][1]), "+d"(sums[n][m + 1][0]), "+d"(sums[n][m + 1][1])
+                        : "d"(rows[m][0]), "d"(rows[m + 1][0]), "d"(rows[m][1]), "d"(rows[m + 1][1]), "d"(query[0]), "d"(query[1]));
+            }
+        }
+    }
+#else
     template <u32 QUERY_EIGHTS>
     void add_sixteen(const float4 (&x)[EIGHTS], const float4 (&q)[QUERY_EIGHTS]) {
 #pragma unroll
@@ -146,16 +150,10 @@ struct Products {
         }
     }
 
-    // Adds the products of four values of each vector. Tensor cores round them as `fma` does.
+    // Adds the products of four values of each vector.
     template <u32 QUERY_EIGHTS>
     void multiply(const double (&rows)[EIGHTS], const double (&queries)[QUERY_EIGHTS]) {
-#if __CUDA_ARCH__ >= 900
-        for (u32 n = 0; n < QUERY_EIGHTS; ++n)
-            for (u32 m = 0; m < EIGHTS; m += 2)
-                asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                    : "+d"(sums[n][m][0]), "+d"(sums[n][m][1]), "+d"(sums[n][m + 1][0]), "+d"(sums[n][m + 1][1])
-                    : "d"(rows[m]), "d"(rows[m + 1]), "d"(queries[n]));
-#elif __CUDA_ARCH__ >= 800
+#if __CUDA_ARCH__ >= 800
         for (u32 n = 0; n < QUERY_EIGHTS; ++n)
             for (u32 m = 0; m < EIGHTS; ++m)
                 asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
@@ -174,4 +172,5 @@ struct Products {
         }
 #endif
     }
+#endif
 };

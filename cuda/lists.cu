@@ -30,6 +30,14 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS) admit_chosen(const __g
     query.store();
 }
 
+// A cut that a few more than k of the keys are likely to reach, from the first of them. All of a tie is on one side of it.
+inline Key guess_cut(const Key *keys, u32 count, u32 k) {
+    const u32 sample = min(count, max(count / 8, 1024u));
+    const float expected = float(k) * sample / count;
+    const u32 want = min(k, u32(expected + 4 * sqrtf(expected) + 4));
+    return find_cut(keys, sample, want, want / 8) >> 32 << 32;
+}
+
 extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_slices(const __grid_constant__ SlicedScan sliced) {
     const Scan &op = sliced.scan;
     const Slices slices(sliced);
@@ -42,14 +50,18 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS) merge_slices(const __g
     // This is at most the segment's count, and a key more for each slice.
     const u32 total = slices.per_query * kept;
     const Key *first = slices.keys(place, 0);
-    // Slices of up to k rows have dropped none and leave no gaps, so one cut spares several trims. It keeps all of a tie.
+    // Slices of up to k rows have dropped none and leave no gaps, so a cut spares several trims.
     const bool whole = slices.room == kept;
-    const Key cut = whole && total > 2ull * best.k ? find_cut(first, total, best.k, best.k / 4) >> 32 << 32 : EMPTY;
-    best.admit_all(total, [&](u32 i) {
-        const Key key = whole ? first[i] : slices.keys(place, i / kept)[i % kept];
-        return key >= cut ? key : EMPTY;
-    });
-    best.trim();
+    const Key cut = whole && total > 2ull * best.k ? guess_cut(first, total, best.k) : EMPTY;
+    // The keys under the cut get a second round if it proves too high.
+#pragma unroll 1
+    for (u32 round = 0; round < 2 && (round == 0 || best.threshold < cut); ++round) {
+        best.admit_all(total, [&](u32 i) {
+            const Key key = whole ? first[i] : slices.keys(place, i / kept)[i % kept];
+            return (key < cut) == round ? key : EMPTY;
+        });
+        best.trim();
+    }
     if (threadIdx.x == 0) stored.best = best.count, stored.threshold = best.threshold;
 }
 

@@ -9,6 +9,10 @@
 
 constexpr u32 GROUP_QUERIES = 8 * Products::EIGHTS;
 
+// Each warp's products, by query and row, and before that its feed's room. The padding keeps the stores clear of bank conflicts.
+__shared__ __align__(16) double staged[PASS_ROWS / 32][GROUP_QUERIES][32 + 2];
+static_assert(sizeof(staged[0]) >= FEED_BYTES);
+
 // A query of the group, and its list for the slice.
 struct Member {
     Factors factors;
@@ -35,8 +39,6 @@ __noinline__ float settle_doubts(const Scan &op, u32 query, u32 first, u32 doubt
 
 // Offers `count` rows from `first` to each member, a lane to a row, and gives the length of the longest list it added to.
 inline u32 offer_rows(const Scan &op, Member *members, u32 size, u32 first, u32 count, const Products &products) {
-    // The padding keeps the stores clear of bank conflicts.
-    __shared__ double staged[PASS_ROWS / 32][GROUP_QUERIES][32 + 2];
     const Batch &batch = op.batch;
     const Metric metric = batch.format.metric;
     const u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32, number = op.segment.first_row + first + lane;
@@ -94,8 +96,8 @@ inline void scan_group(const Scan &op, const Slices &slices, u32 place, u32 slic
             for (u32 n = 0; n < Products::EIGHTS; ++n) starts[n] = members[8 * n + threadIdx.x % 32 / 4].query * format.dim;
             Products products;
             const u8 *rows = any_row(format.stored, op.segment.rows, first, format.dim).bytes;
-            if (size > GROUP_QUERIES / 2) products.add<Products::EIGHTS>(batch, starts, rows, end - 1 - first);
-            else products.add<Products::EIGHTS / 2>(batch, starts, rows, end - 1 - first);
+            if (size > GROUP_QUERIES / 2) products.add<Products::EIGHTS>(batch, starts, rows, end - 1 - first, staged[skipped / 32]);
+            else products.add<Products::EIGHTS / 2>(batch, starts, rows, end - 1 - first, staged[skipped / 32]);
             longest = offer_rows(op, members, size, first, end - first, products);
         }
         if (!__syncthreads_or(longest > slices.full) || left <= PASS_ROWS) continue;

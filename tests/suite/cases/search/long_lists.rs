@@ -7,7 +7,7 @@ use crate::support::index_model::Model;
 use crate::support::search_reference::Metric::{self, Dot, L2};
 use crate::support::target::Target;
 
-cases!("search": long_lists_with_ties, long_lists_of_any_spread);
+cases!("search": long_lists_with_ties, long_lists_of_any_spread, long_lists_of_sorted_rows);
 
 const ROWS: usize = 5_000;
 
@@ -42,5 +42,13 @@ fn long_lists_of_any_spread(target: &Target) {
     for (scale, outliers) in [(1.0, [1e9, -1e9]), (1.0, [3e38, -3e38]), (1e-42, [0.0, -0.0])] {
         let rows: Vec<_> = values[..700].iter().map(|value| scale * value).chain(outliers).collect();
         check(target, Dot, &rows, &[600, 1_000]);
+    }
+}
+
+/// The first rows are the best for one query and the worst for the other, so they are no sample of the rest.
+fn long_lists_of_sorted_rows(target: &Target) {
+    for run in [1, 7] {
+        let rows: Vec<_> = (0..ROWS).map(|row| (row / run) as f32).collect();
+        check(target, Dot, &rows, &[200, 1_000, 2_000]);
     }
 }
