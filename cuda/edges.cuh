@@ -6,6 +6,7 @@
 constexpr u32 PLACE_WORDS = 4;
 constexpr u32 TINY_DIM = 4;
 constexpr u32 TINY_BUNDLE = 32;
+constexpr u32 NARROW_DIM = 16;
 // A block takes one chunk, and has a thread for each edge of the largest.
 constexpr u32 EDGE_THREADS = 256;
 

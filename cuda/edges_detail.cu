@@ -192,7 +192,7 @@ __device__ __forceinline__ void tiny_detail(const Detail& op) {
         const Values<TINY_DIM> y = tiny_state(op.states + ends.y, maps[1].shape.cols);
         if (op.mode == Mode::Laplacian) maps[0].bias = maps[1].bias = splat<ROWS>(0.0f);
         residual = subtract(maps[0].apply(x), maps[1].apply(y));
-        if (op.squares) op.squares[slot] = add_products(0.0f, residual, residual);
+        if (op.squares) __stcs(op.squares + slot, add_products(0.0f, residual, residual));
     }
     if (op.writes == Vectors::Residuals) {
 #pragma unroll
@@ -204,7 +204,8 @@ __device__ __forceinline__ void tiny_detail(const Detail& op) {
         Values<TINY_DIM> term = transposed(maps[which], writer.weighted(residual));
 #pragma unroll
         for (float& value : term.at) value = writer.term(which, value);
-        write_values(writer.to(which), term);
+        // Marked to leave the cache before the states do.
+        __stcs(reinterpret_cast<float4*>(writer.to(which)), make_float4(term.at[0], term.at[1], term.at[2], term.at[3]));
     }
 }
 

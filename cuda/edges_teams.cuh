@@ -25,17 +25,27 @@ template <u32 N>
 struct Plain {
     static constexpr u32 EDGES = 4;
 
+    // Sources that are `SORTED` are soon done with, and leave the cache to the targets.
+    template <bool SORTED>
+    static __device__ __forceinline__ void add_rows(const EdgePass& op, const Record* edges, u32 row, float* sums) {
+        Values<N> x[2 * EDGES];
+#pragma unroll
+        for (u32 i = 0; i < 2 * EDGES; i++) {
+            x[i] = load_values<N>(op.states + row + edges[i / 2].ends[i % 2], SORTED && i % 2 == 0);
+        }
+#pragma unroll
+        for (u32 e = 0; e < EDGES; e++) sums[e] = add_squares(sums[e], x[2 * e], x[2 * e + 1]);
+    }
+
     static __device__ __forceinline__ void add(const EdgePass& op, const Record* edges, u32 lane, u32 lanes,
                                                float* sums) {
 #pragma unroll 1
         for (u32 row = lane * N; row < op.group.rows; row += lanes * N) {
-            Values<N> x[2 * EDGES];
-#pragma unroll
-            for (u32 i = 0; i < 2 * EDGES; i++) {
-                x[i] = load_values<N>(op.states + row + edges[i / 2].ends[i % 2], false);
+            if (op.group.rows > NARROW_DIM) {
+                add_rows<true>(op, edges, row, sums);
+            } else {
+                add_rows<false>(op, edges, row, sums);
             }
-#pragma unroll
-            for (u32 e = 0; e < EDGES; e++) sums[e] = add_squares(sums[e], x[2 * e], x[2 * e + 1]);
         }
     }
 };

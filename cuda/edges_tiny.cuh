@@ -55,12 +55,10 @@ struct TinyMap {
 };
 
 __device__ __forceinline__ Values<TINY_DIM> tiny_state(const float* state, u32 dim) {
-    if (dim < 3) return {{__ldg(state), dim == 2 ? __ldg(state + 1) : 0.0f, 0.0f, 0.0f}};
-    // Each load of a warp looks up 32 lines, so the aligned two of the first three values are read together.
-    const bool odd = reinterpret_cast<u64>(state) & 4;
-    const float2 two = __ldg(reinterpret_cast<const float2*>(state + odd));
-    const float one = __ldg(state + (odd ? 0 : 2)), last = dim == 4 ? __ldg(state + 3) : 0.0f;
-    return {{odd ? one : two.x, odd ? two.x : two.y, odd ? two.y : one, last}};
+    Values<TINY_DIM> x;
+#pragma unroll
+    for (u32 i = 0; i < TINY_DIM; i++) x.at[i] = i < dim ? __ldg(state + i) : 0.0f;
+    return x;
 }
 
 template <u32 ROWS>

@@ -19,6 +19,7 @@ mod live;
 mod maps;
 mod nodes;
 mod numbers;
+mod order;
 mod plan;
 mod repair;
 mod shelf;

@@ -1,12 +1,12 @@
-//! Puts edges into groups, each one kernel's work, and orders each group for locality.
+//! Puts edges into groups, each one kernel's work.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use super::images::image_keys;
+use super::order::arrange;
 use super::topology::Topology;
 use super::upload::WORD;
-use super::values::{pair, sort, unpair};
 use crate::backend::graph_ops::{MapKind, Shape, TINY_DIM};
 use crate::core::alloc;
 use crate::core::error::{Result, error};
@@ -16,9 +16,6 @@ use crate::runtime::Accelerator;
 const MAX_UNIFORM_GROUPS: usize = 15;
 /// A class is worth a launch if it has this many edges, or a quarter of those planned.
 const MIN_UNIFORM_EDGES: usize = 4096;
-/// Sorting by source saves a read of its state but scatters the write of the energy, which costs a cache line. So it
-/// pays only for states of more values than this.
-const NARROW_DIM: u32 = 16;
 /// A dense map is worth a matrix product with this many uses, this many rows and columns, and this many entries.
 const PRODUCT_USES: u8 = 64;
 const PRODUCT_DIM: u32 = 16;
@@ -110,7 +107,7 @@ pub fn plan(accelerator: &Accelerator, topology: &Topology, first: usize, whole:
     }
     let mut parts = Vec::new();
     for mut group in groups {
-        sort_if_wide(accelerator, topology, &mut group.members)?;
+        arrange(accelerator, topology, &mut group)?;
         cut_to_fit(accelerator, topology, group, &mut parts)?;
     }
     Ok(parts)
@@ -191,17 +188,6 @@ impl Uses {
             Self::Part(all) => all.get(all.partition_point(|&n| n < rank) + PRODUCT_USES as usize - 1) == Some(&rank),
         }
     }
-}
-
-fn sort_if_wide(accelerator: &Accelerator, topology: &Topology, members: &mut [u32]) -> Result<()> {
-    let values: u64 = members.iter().map(|&edge| u64::from(topology.nodes.dim(topology.node(edge, 0)))).sum();
-    if values <= u64::from(NARROW_DIM) * members.len() as u64 {
-        return Ok(());
-    }
-    let mut keys = alloc::collect(members.iter().map(|&edge| pair(topology.node(edge, 0), edge)))?;
-    sort(accelerator, &mut keys);
-    members.iter_mut().zip(keys).for_each(|(member, key)| *member = unpair(key).1);
-    Ok(())
 }
 
 /// Cuts a group into equal parts until each block that one may ever need is within the limit, and counts in u32.

@@ -1,9 +1,10 @@
 //! Large groups of wide edges, which are sorted by source and reach the caller's order through windows.
 
+use crate::support::gradient_reference::assert_all;
 use crate::support::sheaf::{DIAGONAL, Family, Sheaf};
 use crate::support::target::Target;
 
-cases!("graph/sorted": large_interleaved_groups);
+cases!("graph/sorted": large_interleaved_groups, large_bands_of_targets);
 
 /// Two such groups share every window, with each other and with a small one. Then some indices belong to none.
 fn large_interleaved_groups(target: &Target) {
@@ -20,4 +21,13 @@ fn large_interleaved_groups(target: &Target) {
     removed.iter().for_each(|&edge| sheaf.edges[edge as usize].removed = true);
     graph.remove_edges(&removed).and_then(|()| graph.compact()).unwrap();
     sheaf.assert_energies(&graph.energies(), "after compacting");
+}
+
+/// The states take 61 MB, which is more than most GPUs' caches hold.
+fn large_bands_of_targets(target: &Target) {
+    let family = Family { nodes: 240_000, ..Family::new([None; 2], 64, 270_000) };
+    let sheaf = Sheaf::random(&mut target.random(), &[family]);
+    let (gradient, energies) = target.open().graph(&sheaf).unwrap().gradient();
+    sheaf.assert_energies(&energies, "with the gradient");
+    assert_all(&gradient, &sheaf.gradient(), "the gradient", ());
 }
