@@ -13,8 +13,8 @@ pub const PLACE_WORDS: usize = 4;
 pub const TINY_DIM: usize = 4;
 /// The number of edges whose private maps a [`Layout::Tiny`] group interleaves.
 pub const TINY_BUNDLE: usize = 32;
-/// Edges whose sources have more values than this come sorted by source. That saves a read of the source's state but
-/// scatters the write of the energy, which costs a cache line.
+/// Edges whose sources have more values than this come in long runs sorted by source. That saves a read of the source's
+/// state but scatters the write of the energy, which costs a cache line.
 pub const NARROW_DIM: u32 = 16;
 /// The most edges in a chunk.
 pub const MAX_CHUNK: usize = 256;

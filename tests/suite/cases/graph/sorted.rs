@@ -23,11 +23,15 @@ fn large_interleaved_groups(target: &Target) {
     sheaf.assert_energies(&graph.energies(), "after compacting");
 }
 
-/// The states take 61 MB, which is more than most GPUs' caches hold.
+/// The states take 61 MB, so a CUDA card with a cache of 31 to 122 MB deals these edges into bands.
 fn large_bands_of_targets(target: &Target) {
     let family = Family { nodes: 240_000, ..Family::new([None; 2], 64, 270_000) };
     let sheaf = Sheaf::random(&mut target.random(), &[family]);
-    let (gradient, energies) = target.open().graph(&sheaf).unwrap().gradient();
+    let graph = target.open().graph(&sheaf).unwrap();
+    let (gradient, energies) = graph.gradient();
     sheaf.assert_energies(&energies, "with the gradient");
+    assert!(graph.energies().edges == energies.edges, "the energies alone");
     assert_all(&gradient, &sheaf.gradient(), "the gradient", ());
+    graph.set_incremental(true).unwrap();
+    assert!(graph.energies().edges == energies.edges, "the energies from kept squares");
 }
