@@ -138,6 +138,11 @@ class OnCuda(OnCpu):
 class OnWgpu(OnCuda):
     backend = "wgpu"
 
+    def test_demo_finds_the_errors_it_planted(self) -> None:
+        if "llvmpipe" in self.launch("posegraph", self.write("a.g2o", "VERTEX_SE2 7 1 2 3\n")).stderr:
+            self.skipTest("it is too slow on a software adapter")
+        super().test_demo_finds_the_errors_it_planted()
+
 
 if __name__ == "__main__":
     unittest.main()

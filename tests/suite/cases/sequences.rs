@@ -16,13 +16,9 @@ const MOST_ROUNDS: usize = 40;
 /// What a round may add to each part of the [`footprint`]. The allocator has caches of its own.
 const SLACK: [isize; 3] = [32 << 10, 0, 0];
 
-fn by_speed(target: &Target, software: usize, usual: usize) -> usize {
-    effort() * if target.open().device().features & SIMSHEAF_FEATURE_SOFTWARE == 0 { usual } else { software }
-}
-
 fn of_any_calls(target: &Target) {
     target.random().property(
-        by_speed(target, 4, 20) as u32,
+        (effort() * target.by_speed(4, 20)) as u32,
         proptest::collection::vec(any::<u64>(), 0..200),
         |seeds| {
             let accelerator = target.open();
@@ -49,7 +45,7 @@ fn footprint(shared: &Shared) -> [isize; 3] {
 fn large_load_of_64_threads_leaks_nothing(target: &Target) {
     target.alone(|| {
         let (shared, steps, mut random) =
-            (Shared::new(target.open(), THREADS), by_speed(target, 4, 60), target.random());
+            (Shared::new(target.open(), THREADS), effort() * target.by_speed(4, 60), target.random());
         // The same threads serve every round, as a driver may keep something for each thread that it has ever met.
         let threads = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build().unwrap();
         let mut round = || {

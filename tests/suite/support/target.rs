@@ -146,6 +146,11 @@ impl Target {
         accelerator
     }
 
+    /// A size that an imitated GPU can finish, or the usual one.
+    pub fn by_speed(&self, software: usize, usual: usize) -> usize {
+        if self.open().device().features & SIMSHEAF_FEATURE_SOFTWARE == 0 { usual } else { software }
+    }
+
     /// Numbers that depend on the trial's name and `SIMSHEAF_SEED` alone.
     pub fn random(&self) -> Random {
         let text = self.name.clone() + &env::var("SIMSHEAF_SEED").unwrap_or_default();

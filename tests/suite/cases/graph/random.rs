@@ -37,7 +37,8 @@ fn many(random: &mut Random, kinds: [Option<u32>; 2], dim: usize) -> Family {
 fn every_pair_with_shared_maps(target: &Target) {
     check_each(target, |random| {
         let shapes = pairs().flat_map(|kinds| DIMS.map(|dim| (kinds, dim)));
-        shapes.map(|(kinds, dim)| Family { nodes: 12, ..many(random, kinds, dim) }).collect()
+        let (families, part) = (shapes.map(|(kinds, dim)| many(random, kinds, dim)), target.by_speed(4, 1));
+        families.map(|family| Family { nodes: 12, edges: family.edges.div_ceil(part), ..family }).collect()
     });
 }
 
@@ -164,14 +165,14 @@ fn states_that_are_nan(target: &Target) {
 fn from_many_threads(target: &Target) {
     let (accelerator, mut random) = (target.open(), target.random());
     let sheaf = mixture(&mut random, 20, 3);
-    let graph = &accelerator.graph(&sheaf).unwrap();
+    let (graph, rounds) = (&accelerator.graph(&sheaf).unwrap(), target.by_speed(6, 30));
     thread::scope(|scope| {
         for _ in 0..6 {
             let own = Sheaf { states: random.gaussians(sheaf.states.len()), ..sheaf.clone() };
             let expected = accelerator.check_energies(&own, ());
             scope.spawn(move || {
                 let states = Fenced::input(&own.states, own.common_dim().unwrap_or(1), Layout::default());
-                (0..30).for_each(|round| {
+                (0..rounds).for_each(|round| {
                     assert!(graph.energies_of(&states.raw, Layout::default()) == expected, "{round}")
                 });
             });

@@ -25,9 +25,10 @@ fn large_interleaved_groups(target: &Target) {
 
 /// The states take 61 MB, so a CUDA card with a cache of 31 to 122 MB deals these edges into bands.
 fn large_bands_of_targets(target: &Target) {
+    let accelerator = target.open_fast();
     let family = Family { nodes: 240_000, ..Family::new([None; 2], 64, 270_000) };
     let sheaf = Sheaf::random(&mut target.random(), &[family]);
-    let graph = target.open().graph(&sheaf).unwrap();
+    let graph = accelerator.graph(&sheaf).unwrap();
     let (gradient, energies) = graph.gradient();
     sheaf.assert_energies(&energies, "with the gradient");
     assert!(graph.energies().edges == energies.edges, "the energies alone");

@@ -78,7 +78,10 @@ properties!(
 
 fn large_random(target: &Target) {
     let strategy = (select(&DISTRIBUTIONS[..]), select(&METRICS[..]), shapes(8_000_000));
-    target.random().property(40, strategy, |(distribution, metric, shape)| check(target, distribution, metric, &shape));
+    let count = target.by_speed(8, 40) as u32;
+    target
+        .random()
+        .property(count, strategy, |(distribution, metric, shape)| check(target, distribution, metric, &shape));
 }
 
 fn queries_unlike_the_rows(target: &Target) {
@@ -112,7 +115,7 @@ fn later_rows_unlike_the_first(target: &Target) {
 fn every_dimension(target: &Target) {
     let (accelerator, mut random) = (target.open(), target.random());
     let values = random.gaussians(2_000_000);
-    for dim in (1..=130).chain([769, 4097]) {
+    for dim in (1..=target.by_speed(66, 130)).chain([769, 4097]) {
         let count = (values.len() / dim - 3).min(2_600) - random.below(100);
         let (queries, rows) = values[..(count + 3) * dim].split_at(3 * dim);
         let layout = Layout { device: None, offset: 1 + random.below(7), gap: 1 + random.below(9) };
