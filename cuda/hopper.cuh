@@ -50,10 +50,10 @@ inline void shrink_registers() { asm volatile("setmaxnreg.dec.sync.aligned.u32 %
 template <u32 REGISTERS>
 inline void grow_registers() { asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS)); }
 
-// Describes an operand made of unswizzled matrices of 8 vectors x 16 bytes. The matrix with the next 16 bytes follows
-// at once, and the one with the next 8 vectors after `group_bytes`.
-inline u64 describe_operand(u32 address, u32 group_bytes) {
-    return u64(group_bytes / 16) << 32 | (128 / 16 << 16 | address / 16);
+// Describes an operand made of unswizzled matrices of 8 vectors x 16 bytes. The matrix with the next 16 bytes starts
+// `depth_bytes` on, and the one with the next 8 vectors `group_bytes` on.
+inline u64 describe_operand(u32 address, u32 depth_bytes, u32 group_bytes) {
+    return u64(group_bytes / 16) << 32 | (depth_bytes / 16 << 16 | address / 16);
 }
 
 #define EIGHT(kind, i) kind(sums[i]), kind(sums[i + 1]), kind(sums[i + 2]), kind(sums[i + 3]), \

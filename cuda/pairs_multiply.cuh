@@ -24,11 +24,11 @@ struct Multiplier : Shape<128, 4, 1, false> {
     template <class Fetch>
     static void add(const Job &, u32, Registers &sums, const u8 *query_groups, const u8 *row_groups, Fetch fetch_part) {
         const u32 queries = shared_address(query_groups) - query_group() * GROUP_BYTES;
-        const u64 rows = describe_operand(shared_address(row_groups), GROUP_BYTES);
+        const u64 rows = describe_operand(shared_address(row_groups), MATRIX_BYTES, GROUP_BYTES);
         constexpr u32 STEP = 2 * MATRIX_BYTES / 16;
 #pragma unroll
         for (u32 odd = 0; odd < 2; ++odd) {
-            const u64 own = describe_operand(queries + odd * GROUP_BYTES, 2 * GROUP_BYTES);
+            const u64 own = describe_operand(queries + odd * GROUP_BYTES, MATRIX_BYTES, 2 * GROUP_BYTES);
             float parts[64];
             open_products();
             for_steps<SPLIT>([&](u32 query_step, u32 row_step, bool adding) {

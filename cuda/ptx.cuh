@@ -34,14 +34,6 @@ inline void publish_shared() {
 #endif
 }
 
-// Loads a group of 8 vectors x 64 codes. Thread t gets 4 codes of vector t / 4 from each run of 16.
-inline void load_group(u32 (&fragment)[4], const void *group) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
-                 : "r"(shared_address(group) + threadIdx.x % 32 * 16)
-                 : "memory");
-}
-
 // Adds the products of two groups of queries with one group of rows, over the 32 codes from run `run`.
 // `sums[g]` is for query t / 4 of group g, with rows 2 (t % 4) and the next.
 inline void multiply(i32 *first_sums, i32 *second_sums, const u32 (&first)[4], const u32 (&second)[4],

@@ -104,7 +104,7 @@ inline void prepare_query(const Prepare &op, Values values, u32 query) {
         Remainder<Values> rest{values, norms.prepared, op.centre, is_distance(metric) ? 1 : alpha * inverse, dim};
         rest.measure();
         const double scale = query_scale(metric, rest.peak, alpha);
-        rest.round(scale, batch.codes, query, code_dim);
+        rest.round(scale, batch.codes, query, query_code_dim(batch.format));
         state.frame = {scale, query_offset(metric, alpha, rest.square, sqrt(norms.centre_square))};
         terms = query_terms(metric, scale, alpha, rest.code_square, rest.error_square);
     }

@@ -50,6 +50,18 @@ inline void fetch(void *shared, const void *global) {
     }
 }
 
+// Packs the first `runs` of a chunk, for VECTORS vectors.
+template <u32 VECTORS>
+inline void fetch_codes(i8 *shared, const i8 *global, u32 runs) {
+    static_assert(THREADS % VECTORS == 0 && CHUNK_RUNS * VECTORS % THREADS == 0);
+#pragma unroll
+    for (u32 first = 0; first < CHUNK_RUNS; first += THREADS / VECTORS) {
+        const u32 run = first + (VECTORS == THREADS ? 0 : threadIdx.x / VECTORS), vector = threadIdx.x % VECTORS;
+        if (runs == CHUNK_RUNS || run < runs)
+            copy_async(shared + (run * VECTORS + vector) * RUN_CODES, global + run * RUN_BYTES + vector * RUN_CODES);
+    }
+}
+
 // The warps form QUERY_WARPS rows over a tile of QUERIES x TILE_ROWS. A Multiplier adds a chunk to a warp's products.
 template <u32 QUERIES, u32 QUERY_WARPS, bool DENSE, class Multiplier>
 inline void screen(const Screen &op) {
@@ -58,7 +70,8 @@ inline void screen(const Screen &op) {
     extern __shared__ uint4 dynamic_shared[];
     __shared__ Outbox outboxes[DENSE ? 1 : WARPS];
     Stage<QUERIES> *ring = reinterpret_cast<Stage<QUERIES> *>(dynamic_shared);
-    const u32 code_dim = op.batch.format.code_dim, chunks = code_dim / CHUNK_CODES, warp = threadIdx.x / 32;
+    const Format &format = op.batch.format;
+    const u32 chunks = query_code_dim(format) / CHUNK_CODES, warp = threadIdx.x / 32;
     const u32 query_group = warp % QUERY_WARPS * QUERY_GROUPS, row_group = warp / QUERY_WARPS * ROW_GROUPS;
 
     Walk walk(op, QUERIES), ahead = walk;
@@ -66,8 +79,9 @@ inline void screen(const Screen &op) {
     const auto fetch_next = [&](Stage<QUERIES> &stage) {
         if (ahead.visit < op.end) {
             const u32 query = ahead.query_tile * QUERIES, row = ahead.row_tile * TILE_ROWS, element = ahead_chunk * CHUNK_CODES;
-            fetch<sizeof stage.queries>(stage.queries, op.batch.codes + code_offset(query, element, code_dim));
-            fetch<sizeof stage.rows>(stage.rows, op.segment.codes + code_offset(row, element, code_dim));
+            fetch_codes<QUERIES>(stage.queries, op.batch.codes + code_offset(query, element, query_code_dim(format)), CHUNK_RUNS);
+            fetch_codes<TILE_ROWS>(stage.rows, op.segment.codes + code_offset(row, element, format.code_dim),
+                                   row_runs(format, ahead_chunk));
             if (++ahead_chunk == chunks) {
                 fetch<sizeof stage.query_terms>(stage.query_terms, op.batch.terms + query);
                 fetch<sizeof stage.row_terms>(stage.row_terms, op.segment.terms + row);
@@ -88,8 +102,8 @@ inline void screen(const Screen &op) {
             __syncthreads();
             const Stage<QUERIES> &stage = ring[(last + 1) % STAGES];
             // Every warp is past the stage before this one, so it can be filled again.
-            Multiplier::add(products, stage.queries + query_group * GROUP_BYTES, stage.rows + row_group * GROUP_BYTES,
-                            [&] { fetch_next(ring[last]); });
+            Multiplier::template add<QUERIES>(products, stage.queries + query_group * GROUP_BYTES,
+                                              stage.rows + row_group * GROUP_BYTES, [&] { fetch_next(ring[last]); });
             last = (last + 1) % STAGES;
         }
         const Part part{ring[last].query_terms + 8 * query_group, ring[last].row_terms + 8 * row_group,

@@ -54,18 +54,19 @@ struct Turn {
 
 inline void supply(const HopperScreen &op, Visits visits, u32 first_query, u32 query_tiles, u8 *ring, Barriers &barriers) {
     const Screen &screen = op.screen;
-    const i8 *queries = screen.batch.codes + code_offset(first_query, 0, screen.batch.format.code_dim);
+    const Format &format = screen.batch.format;
+    const i8 *queries = screen.batch.codes + code_offset(first_query, 0, op.chunks * CHUNK_CODES);
     Turn turn;
     for (u32 present = 0; visits.visit < screen.end; visits.advance(op), present = op.kept) {
-        const i8 *rows = screen.segment.codes + code_offset(visits.tile * TILE_ROWS, 0, screen.batch.format.code_dim);
+        const i8 *rows = screen.segment.codes + code_offset(visits.tile * TILE_ROWS, 0, format.code_dim);
         prefetch_bulk(screen.segment.terms + visits.tile * TILE_ROWS, TILE_ROWS * sizeof(RowTerms));
 #pragma unroll 1
         for (u32 chunk = 0; chunk < op.chunks; ++chunk, turn.advance(op)) {
-            const u32 wanted = chunk < present ? 0 : query_tiles;
+            const u32 wanted = chunk < present ? 0 : query_tiles, row_bytes = row_runs(format, chunk) * RUN_BYTES;
             Barrier &full = barriers.full[turn.stage];
             barriers.empty[turn.stage].wait(turn.parity ^ 1);
-            full.arrive_expecting((1 + wanted) * CHUNK_BYTES);
-            copy_bulk(ring + turn.rows(), rows + chunk * CHUNK_BYTES, CHUNK_BYTES, full);
+            full.arrive_expecting(row_bytes + wanted * CHUNK_BYTES);
+            copy_bulk(ring + turn.rows(), rows + chunk * CHUNK_BYTES, row_bytes, full);
 #pragma unroll 1
             for (u32 tile = 0; tile < wanted; ++tile)
                 copy_bulk(ring + turn.queries(op, chunk) + tile * CHUNK_BYTES,
@@ -79,12 +80,12 @@ inline void multiply_tile(const HopperScreen &op, i32 (&products)[64], u32 rows,
     u32 chunk = 0;
 #pragma unroll 1
     do {
-        const u64 first = describe_operand(rows + turn.rows(), GROUP_BYTES);
-        const u64 second = describe_operand(queries + turn.queries(op, chunk), GROUP_BYTES);
+        const u64 first = describe_operand(rows + turn.rows(), RUN_BYTES, GROUP_BYTES);
+        const u64 second = describe_operand(queries + turn.queries(op, chunk), RUN_BYTES, GROUP_BYTES);
         barriers.full[turn.stage].wait(turn.parity);
         open_products();
         start_products(products, first, second, chunk > 0);
-        start_products(products, first + 16, second + 16, true);
+        start_products(products, first + 2 * RUN_BYTES / 16, second + 2 * RUN_BYTES / 16, true);
         commit_products();
         // The other warpgroups keep the tensor cores busy meanwhile.
         wait_products(products);
@@ -128,7 +129,7 @@ screen_hopper(const __grid_constant__ HopperScreen op) {
         for (; visits.visit < screen.end; visits.advance(op)) {
             const u32 row = visits.tile * TILE_ROWS + warp % 8 * 16 + lane / 4;
             const RowTerms row_terms[2] = {screen.segment.terms[row], screen.segment.terms[row + ROW_GAP]};
-            multiply_tile(op, products, shared_address(ring) + group % 2 * CHUNK_BYTES / 2,
+            multiply_tile(op, products, shared_address(ring) + group % 2 * RUN_BYTES / 2,
                           shared_address(ring) + tile * CHUNK_BYTES, turn, barriers);
             u32 bundles = test.suspects(row_terms, products);
             for (u32 adders; (adders = __ballot_sync(FULL_WARP, bundles)); bundles &= bundles - 1) {

@@ -2,19 +2,19 @@
 #include "screen.cuh"
 
 struct PackedDots {
-    template <u32 M, u32 J, class Meanwhile>
+    template <u32 QUERIES, u32 M, u32 J, class Meanwhile>
     static void add(i32 (&products)[M][J], const i8 *query_codes, const i8 *row_codes, Meanwhile meanwhile) {
         meanwhile();
 #pragma unroll 1
-        for (u32 element = 0; element < CHUNK_CODES; element += 16) {
-            const auto load = [&](const i8 *codes, u32 vector) {
-                return *reinterpret_cast<const int4 *>(codes + code_offset(vector, element, CHUNK_CODES));
+        for (u32 run = 0; run < CHUNK_RUNS; ++run) {
+            const auto load = [&](const i8 *codes, u32 vectors, u32 vector) {
+                return *reinterpret_cast<const int4 *>(codes + (run * vectors + vector) * RUN_CODES);
             };
 #pragma unroll
             for (u32 j = 0; j < J; ++j)
 #pragma unroll
                 for (u32 m = 0; m < M; ++m) {
-                    const int4 q = load(query_codes, query_of(m)), x = load(row_codes, row_of(j));
+                    const int4 q = load(query_codes, QUERIES, query_of(m)), x = load(row_codes, TILE_ROWS, row_of(j));
                     products[m][j] = __dp4a(q.x, x.x, __dp4a(q.y, x.y, __dp4a(q.z, x.z, __dp4a(q.w, x.w, products[m][j]))));
                 }
         }

@@ -106,14 +106,18 @@ inline void prefetch(const void *bytes, u32 count, u32 team) {
 
 inline const float *query_at(const Batch &batch, u32 query) { return batch.queries + u64(query) * batch.format.dim; }
 
-// Codes are stored as the tensor cores read them, for rows and queries alike. A tile of 128 vectors is a run of
-// chunks, each with 64 codes of every vector. A chunk is a run of groups of 8 vectors, and a group is four 8 x 16
-// matrices. So a chunk is one contiguous copy, and a group one conflict-free ldmatrix.
-constexpr u32 CHUNK_CODES = 64;
-constexpr u32 GROUP_BYTES = 8 * CHUNK_CODES;
-constexpr u32 CHUNK_BYTES = TILE_ROWS * CHUNK_CODES;
+// Codes are stored as the tensor cores read them, for rows and queries alike. A tile of 128 vectors is a series of runs,
+// each with 16 codes of every vector. So a group of 8 vectors in a run is one conflict-free matrix.
+constexpr u32 RUN_CODES = 16, RUN_BYTES = TILE_ROWS * RUN_CODES, GROUP_BYTES = 8 * RUN_CODES;
 
 inline u64 code_offset(u32 vector, u32 element, u32 code_dim) {
-    return u64(vector / TILE_ROWS) * TILE_ROWS * code_dim + element / CHUNK_CODES * CHUNK_BYTES +
-           vector % TILE_ROWS / 8 * GROUP_BYTES + element % CHUNK_CODES / 16 * 128 + vector % 8 * 16 + element % 16;
+    return u64(vector / TILE_ROWS) * TILE_ROWS * code_dim + element / RUN_CODES * RUN_BYTES +
+           vector % TILE_ROWS * RUN_CODES + element % RUN_CODES;
 }
+
+// The screens multiply a chunk of four runs at once, but the rows' last chunk may have fewer. Queries are padded with
+// zeros to whole chunks, so whatever shared memory holds in place of the missing runs adds nothing.
+constexpr u32 CHUNK_RUNS = 4, CHUNK_CODES = CHUNK_RUNS * RUN_CODES, CHUNK_BYTES = CHUNK_RUNS * RUN_BYTES;
+
+inline u32 query_code_dim(const Format &format) { return (format.code_dim + CHUNK_CODES - 1) / CHUNK_CODES * CHUNK_CODES; }
+inline u32 row_runs(const Format &format, u32 chunk) { return min(format.code_dim / RUN_CODES - chunk * CHUNK_RUNS, CHUNK_RUNS); }

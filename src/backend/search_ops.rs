@@ -27,8 +27,10 @@ pub enum SearchOp {
 /// What a backend asks of the buffers that a search allocates for it.
 #[derive(Clone, Copy, Debug)]
 pub struct SearchShape {
-    /// A vector's codes are padded with zeros to a multiple of this many.
+    /// A row's codes are padded with zeros to a multiple of this many.
     pub code_align: usize,
+    /// And a query's to a multiple of this many, which `code_align` divides.
+    pub query_code_align: usize,
     /// Query codes and terms are allocated for a multiple of this many queries.
     pub query_align: usize,
     /// The largest magnitude of a query's code.
@@ -43,6 +45,12 @@ pub struct SearchShape {
     pub ranks_on_host: bool,
     /// Given if a query's candidates are rescored by one processor of many, all of which share a scan.
     pub shared_scan: Option<SharedScan>,
+}
+
+impl SearchShape {
+    pub fn query_code_dim(self, format: Format) -> usize {
+        (format.dim as usize).next_multiple_of(self.query_code_align)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -130,7 +138,7 @@ pub struct Batch {
     pub queries: Ptr,
     /// A [`QueryState`] each.
     pub states: Ptr,
-    /// `code_dim` bytes for each query (padded to `query_align`), in the backend's own order. Null without the
+    /// `query_code_dim` bytes for each query (padded to `query_align`), in the backend's own order. Null without the
     /// int8 screen. But if the rows are bits, it is the queries packed as the rows are, from before [`Prepare`].
     pub codes: Ptr,
     /// A `QueryTerms` for each query (padded to `query_align`). Null with no screen.

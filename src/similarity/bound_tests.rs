@@ -130,7 +130,7 @@ fn screen_all(accelerator: &Arc<Accelerator>, case: &Case) -> Result<Vec<(QueryS
     let mut keys = vec![key::EMPTY; case.queries * plan.candidate_room];
     accelerator.run(|work| {
         let queries = work.input(&host_array(queries, case.dim)?, 16)?;
-        let batch = Batch { queries, ..batch_scratch(work, &plan, format, shape.query_align)? };
+        let batch = Batch { queries, ..batch_scratch(work, &plan, format, shape)? };
         // Outside a dense stage the CPU scores a crowd of survivors at once, so their bounds could not be read back.
         let dense = case.dense || accelerator.info().backend == Backend::Cpu;
         let (end, step) = (tiles as u32, tile_step(tiles) as u32);

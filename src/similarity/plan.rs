@@ -69,7 +69,7 @@ impl Plan {
         let first_rows = (8 * k).max(if few { 8192 } else { (shape.first_rows)(format.dim as usize) });
 
         let query_code_bytes =
-            queries.min(shape.query_align).next_multiple_of(shape.query_align) * format.code_dim as usize;
+            queries.min(shape.query_align).next_multiple_of(shape.query_align) * shape.query_code_dim(format);
         let has_codes = problem.method == Method::Codes;
         let (rows_per_winner, most_rescored) = against_a_scan(problem, shape);
         let repays = rows > (rows_per_winner * k).max(TILE_ROWS) && (!has_codes || query_code_bytes <= max_block);
@@ -96,7 +96,7 @@ impl Plan {
             problem.arriving_bytes,
             slots.saturating_mul(size_of::<i64>()),
             slots.saturating_mul(size_of::<f32>()),
-            format.code_dim as usize + size_of::<QueryState>() + size_of::<QueryTerms>(),
+            shape.query_code_dim(format) + size_of::<QueryState>() + size_of::<QueryTerms>(),
         ];
         let total = arrays.iter().fold(0, |total: usize, &bytes| total.saturating_add(bytes));
         let fitting = (budget / total).min(max_block / arrays.into_iter().fold(1, usize::max)).clamp(1, max_batch);

@@ -5,7 +5,7 @@ use super::quick::QuickScores;
 use super::segment::Segment;
 use super::stages::find_best;
 use super::view::View;
-use crate::backend::search_ops::{self, Batch, Format, QueryState, SearchOp, Select};
+use crate::backend::search_ops::{self, Batch, Format, QueryState, SearchOp, SearchShape, Select};
 use crate::backend::value_ops::{Convert, ValueOp};
 use crate::backend::{Ptr, pair_ops};
 use crate::core::bound::QueryTerms;
@@ -86,7 +86,7 @@ impl Search {
                 return unsafe { self.run_small(work, accelerator, index, excluded.unwrap_or(Ptr::NULL)) };
             }
             let (plan, quick) = plan(accelerator, problem, work.headroom());
-            let scratch = batch_scratch(work, &plan, format, accelerator.device().search_shape().query_align)?;
+            let scratch = batch_scratch(work, &plan, format, accelerator.device().search_shape())?;
             let quick = quick.map(|quick| quick.allocate(work)).transpose()?;
             (0..queries).step_by(plan.batch).try_for_each(|start| {
                 let batch = Batch { count: plan.batch.min(queries - start) as u32, roster, ..scratch };
@@ -153,10 +153,10 @@ fn plan(accelerator: &Accelerator, problem: Problem, headroom: usize) -> (Plan, 
 }
 
 /// A batch of the plan's size, with no queries yet.
-pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, query_align: usize) -> Result<Batch> {
-    let screened = if plan.method == Method::Scan { 0 } else { plan.batch.next_multiple_of(query_align) };
+pub(super) fn batch_scratch(work: &mut Work, plan: &Plan, format: Format, shape: SearchShape) -> Result<Batch> {
+    let screened = if plan.method == Method::Scan { 0 } else { plan.batch.next_multiple_of(shape.query_align) };
     let code_bytes = match plan.method {
-        Method::Codes => screened * format.code_dim as usize,
+        Method::Codes => screened * shape.query_code_dim(format),
         _ if format.stored == Stored::Bits => plan.batch * format.row_bytes(),
         _ => 0,
     };

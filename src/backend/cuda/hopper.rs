@@ -2,14 +2,13 @@
 
 use super::launch::{Grid, Launcher};
 use super::modules::{KernelSet, Module, module};
-use super::search::FEW_QUERIES;
+use super::search::{CHUNK_CODES, FEW_QUERIES};
 use crate::backend::search_ops::{Screen, TILE_ROWS};
 use crate::core::error::Result;
 
 pub const SCREEN: Module = module!("screen_hopper.sm90a");
 
 const THREADS: usize = 640;
-const CHUNK_CODES: usize = 64;
 const CHUNK_BYTES: usize = TILE_ROWS * CHUNK_CODES;
 /// The chunks that fit in shared memory beside the kernel's own variables.
 const ROOM: usize = 25;
@@ -43,7 +42,7 @@ pub fn takes(launcher: &Launcher, op: &Screen) -> bool {
 /// As `Queue::run`.
 pub unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
     let query_tiles = (op.batch.count as usize).div_ceil(TILE_ROWS);
-    let (slot, chunks) = (query_tiles.min(2), op.batch.format.code_dim as usize / CHUNK_CODES);
+    let (slot, chunks) = (query_tiles.min(2), (op.batch.format.code_dim as usize).div_ceil(CHUNK_CODES));
     // If the queries do not fit whole, each stage needs a slot for them too.
     let (stages, kept) = match ROOM.checked_sub(chunks * slot) {
         Some(left) if left >= LEAST_STAGES => (left.min(MAX_STAGES), chunks),

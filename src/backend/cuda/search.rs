@@ -14,12 +14,16 @@ use crate::core::error::Result;
 use crate::core::stored::Stored;
 
 pub const FEW_QUERIES: usize = 32;
+/// As in `cuda/search.cuh`.
+const RUN_CODES: usize = 16;
+pub const CHUNK_CODES: usize = 4 * RUN_CODES;
 
 pub fn shape(context: &Context) -> SearchShape {
     // Where f64 is slow, it limits a scan and rescoring alike.
     let queries_in_a_pass = if context.fast_doubles { GROUP_QUERIES as usize } else { 2 };
     SearchShape {
-        code_align: 64,
+        code_align: RUN_CODES,
+        query_code_align: CHUNK_CODES,
         query_align: 128,
         query_levels: 127,
         scratch_bytes: 208 << 20,

@@ -28,6 +28,7 @@ const SCRATCH_BYTES: usize = 128 << 20;
 pub fn shape(cpu: &Cpu) -> SearchShape {
     SearchShape {
         code_align: layout::GROUP,
+        query_code_align: layout::GROUP,
         query_align: 1,
         query_levels: cpu.kernels.query_levels(),
         scratch_bytes: SCRATCH_BYTES,

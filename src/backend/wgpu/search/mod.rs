@@ -44,6 +44,7 @@ pub struct Session {
 pub fn shape(software: bool) -> SearchShape {
     SearchShape {
         code_align: size_of::<u32>(),
+        query_code_align: size_of::<u32>(),
         query_align: QUERY_TILE,
         query_levels: i8::MAX as u32,
         scratch_bytes: 208 << 20,

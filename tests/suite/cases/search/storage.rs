@@ -15,7 +15,8 @@ use crate::support::typed::Type::F16;
 
 cases!("storage":
     sums_pass_the_range_of_f16, every_value_and_tie, overflow_is_refused, each_kind_of_data, every_dimension,
-    split_adds, several_segments, any_layout, half_the_memory, bounded_scratch, the_accelerators_default, presets,
+    split_adds, several_segments, any_layout, half_the_memory, screen_of_short_rows, bounded_scratch,
+    the_accelerators_default, presets,
 );
 
 const MIB: u64 = 1 << 20;
@@ -137,6 +138,22 @@ fn half_the_memory(target: &Target) {
     let (f32, f16) = (SIMSHEAF_DTYPE_F32, SIMSHEAF_DTYPE_F16);
     assert_eq!([bytes(f32, SIMSHEAF_SCREEN_NONE), bytes(f16, SIMSHEAF_SCREEN_NONE)], [4 * MIB, 2 * MIB]);
     assert_eq!(bytes(f32, SIMSHEAF_SCREEN_INT8) - bytes(f16, SIMSHEAF_SCREEN_INT8), 2 * MIB);
+}
+
+/// Between them the dimensions leave each number of runs in the last chunk of a CUDA screen, after none and after one.
+fn screen_of_short_rows(target: &Target) {
+    let (accelerator, count) = (target.open(), 4_096);
+    let align = if target.backend.number == SIMSHEAF_BACKEND_CUDA { 16 } else { 4 };
+    for dim in [3usize, 17, 48, 50, 65, 96, 100] {
+        let rows = target.random().uniforms(count * dim);
+        let index = accelerator.screened_index(L2, dim, SIMSHEAF_SCREEN_INT8, &rows);
+        let screen = index.info().memory_bytes as usize - size_of_val(&rows[..]);
+        assert_eq!(screen / count, dim.next_multiple_of(align) + 16, "dim {dim}");
+        // A few queries with a smaller k would skip the screen.
+        for (queries, k) in [(3, 129), (130, 5)] {
+            index.check(L2, &rows, &rows[(count - queries) * dim..], k);
+        }
+    }
 }
 
 /// The rows are larger than the limit as they arrive, and unaligned, so that every backend has to copy them.
