@@ -37,6 +37,8 @@ pub struct SearchShape {
     pub query_levels: u32,
     /// The scratch that one batch of queries should stay within.
     pub scratch_bytes: usize,
+    /// A batch of more queries than this gains nothing.
+    pub most_queries: usize,
     /// Up to this many queries, the screen is bound by memory and each stage by its latency, so stages should be few.
     pub few_queries: usize,
     /// With more, the fewest rows that the first stage takes, by dimension. They all become candidates.

@@ -99,6 +99,7 @@ impl Plan {
             shape.query_code_dim(format) + size_of::<QueryState>() + size_of::<QueryTerms>(),
         ];
         let total = arrays.iter().fold(0, |total: usize, &bytes| total.saturating_add(bytes));
+        let max_batch = max_batch.min(shape.most_queries);
         let fitting = (budget / total).min(max_block / arrays.into_iter().fold(1, usize::max)).clamp(1, max_batch);
         let batch = if fitting >= queries {
             queries

@@ -27,6 +27,7 @@ pub fn shape(context: &Context) -> SearchShape {
         query_align: 128,
         query_levels: 127,
         scratch_bytes: 208 << 20,
+        most_queries: usize::MAX,
         few_queries: FEW_QUERIES,
         first_rows: |_| 1024,
         ranks_on_host: false,

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::{CACHE_LINE, prefetch};
 use crate::backend::cpu::layout::{self, item};
 use crate::backend::search_ops::{Batch, TILE_ROWS};
 use crate::core::bound::QueryTerms;
@@ -33,6 +34,8 @@ pub struct TileState {
     pub shown: Cell<u128>,
     /// Set along with any bit of any probe's `spilled`.
     pub any_spilled: Cell<bool>,
+    /// Whether no other task has these queries meanwhile, so that their counters need no locked instruction.
+    pub alone: bool,
 }
 
 impl<'a> Probe<'a> {
@@ -62,7 +65,7 @@ impl<'a> Probe<'a> {
         }
         let (count, offered) = (rows.count_ones(), self.offered.load(Ordering::Relaxed) as usize);
         let keeps = offered < self.room && count < if offered < self.plenty { self.crowd } else { self.crowd / 3 };
-        let first = if keeps { self.offered.fetch_add(count, Ordering::Relaxed) as usize } else { self.room };
+        let first = if keeps { self.claim(offered, count) } else { self.room };
         for slot in first..self.room.min(first + count as usize) {
             let lane = rows.trailing_zeros();
             rows &= rows - 1;
@@ -73,5 +76,21 @@ impl<'a> Probe<'a> {
             self.spilled.set(self.spilled.get() | u128::from(rows) << (first_row % TILE_ROWS as u32));
             self.tile.any_spilled.set(true);
         }
+    }
+
+    /// The first of `count` new slots. A task fills too many lists at once for the processor to foresee their writes.
+    #[inline(always)]
+    fn claim(&self, offered: usize, count: u32) -> usize {
+        let first = if self.tile.alone {
+            self.offered.store(offered as u32 + count, Ordering::Relaxed);
+            offered
+        } else {
+            self.offered.fetch_add(count, Ordering::Relaxed) as usize
+        };
+        let next = self.candidates.wrapping_add(first + count as usize);
+        for line in 1..=2 {
+            prefetch(next.wrapping_byte_add(line * CACHE_LINE - 1));
+        }
+        first
     }
 }

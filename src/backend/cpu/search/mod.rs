@@ -24,6 +24,8 @@ use crate::core::error::Result;
 use crate::core::stored::Stored;
 
 const SCRATCH_BYTES: usize = 128 << 20;
+/// Enough to share each pass over the rows. With more, one operation's lists leave the cache before the next reads them.
+const QUERIES_PER_THREAD: usize = 512;
 
 pub fn shape(cpu: &Cpu) -> SearchShape {
     SearchShape {
@@ -32,6 +34,7 @@ pub fn shape(cpu: &Cpu) -> SearchShape {
         query_align: 1,
         query_levels: cpu.kernels.query_levels(),
         scratch_bytes: SCRATCH_BYTES,
+        most_queries: QUERIES_PER_THREAD * cpu.threads.current_num_threads(),
         // A stage costs next to nothing here, and each one spares candidates.
         few_queries: 0,
         // Choosing among them then costs a fixed share of screening them.

@@ -7,6 +7,8 @@ use crate::backend::cpu::layout::{item, slice};
 use crate::backend::search_ops::{Batch, Roster, Segment, TILE_ROWS};
 use crate::core::key::{self, Key, NO_ROW};
 
+const LANES: usize = 16;
+
 #[derive(Clone, Copy)]
 pub struct Ranking(Roster);
 
@@ -77,5 +79,45 @@ impl Ranking {
 
 /// Moves the `count` (at least 1) greatest keys to the front, and returns the least of them.
 pub fn bring_forward(keys: &mut [Key], count: usize) -> Key {
-    *keys.select_nth_unstable_by(count - 1, |a, b| b.cmp(a)).1
+    let likely = if count <= LANES && keys.len() >= 4 * LANES { gather_likely(keys, count) } else { keys.len() };
+    *keys[..likely].select_nth_unstable_by(count - 1, |a, b| b.cmp(a)).1
+}
+
+/// Moves to the front a few keys that include the `count` greatest, and counts them. The keys are dealt into lanes, and
+/// `count` of the lanes' greatest reach the limit.
+fn gather_likely(keys: &mut [Key], count: usize) -> usize {
+    let mut greatest = [key::EMPTY; LANES];
+    for deal in keys.as_chunks::<LANES>().0 {
+        greatest = std::array::from_fn(|lane| greatest[lane].max(deal[lane]));
+    }
+    let (limit, mut gathered) = (*greatest.select_nth_unstable(LANES - count).1, 0);
+    for index in 0..keys.len() {
+        if keys[index] >= limit {
+            keys.swap(gathered, index);
+            gathered += 1;
+        }
+    }
+    gathered
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_greatest_come_forward_and_no_key_is_lost() {
+        let orders: [fn(u64) -> Key; 5] =
+            [|i| i, |i| 1000 - i, |i| i * 7919 % 251, |i| if i % 16 == 3 { 1000 + i } else { i }, |_| key::EMPTY];
+        for (order, len) in orders.into_iter().flat_map(|order| [17, 63, 64, 79, 300].map(|len| (order, len))) {
+            let mut sorted: Vec<Key> = (0..len).map(order).collect();
+            sorted.sort_unstable_by(|a, b| b.cmp(a));
+            for count in 1..=LANES + 1 {
+                let mut keys: Vec<Key> = (0..len).map(order).collect();
+                assert_eq!(bring_forward(&mut keys, count), sorted[count - 1]);
+                let (front, back) = keys.split_at_mut(count);
+                [front, back].into_iter().for_each(|part| part.sort_unstable_by(|a, b| b.cmp(a)));
+                assert_eq!(keys, sorted);
+            }
+        }
+    }
 }

@@ -27,6 +27,8 @@ const MIN_GROUP_QUERIES: usize = 48;
 const GROUP_ALIGN: usize = 12;
 /// How many queries' products with a code take as long as streaming it.
 const QUERIES_PER_BYTE: usize = 6;
+/// A stage this short offers many of its rows, so it is quicker for a task to have its queries' counters to itself.
+const FEW_TILES: usize = 128;
 /// The most tiles that are scored unscreened before the screen is tried again.
 const MAX_UNSCREENED: usize = 32;
 
@@ -47,25 +49,34 @@ pub unsafe fn run(cpu: &Cpu, op: &Screen) -> Result<()> {
     let wanted = targets.len().div_ceil(largest).max(workers.min(targets.len() / MIN_GROUP_QUERIES));
     let group_size = targets.len().div_ceil(wanted).next_multiple_of(GROUP_ALIGN);
     let groups = targets.len().div_ceil(group_size);
-    let runs = if workers == 1 { 1 } else { (workers * TASKS_PER_THREAD * 2).div_ceil(groups) };
+    let uncut = workers == 1 || (groups.is_multiple_of(workers) && tiles <= FEW_TILES);
+    let runs = if uncut { 1 } else { (workers * TASKS_PER_THREAD * 2).div_ceil(groups) };
     let length = tiles.div_ceil(runs).max(1);
     // SAFETY: a target has been prepared.
     let codes = |target: &Target| unsafe { layout::slice(batch.codes, target.query, code_dim) };
     let starts = alloc::collect(targets.iter().map(|target| cpu.kernels.starts(codes(target))))?;
     cpu.run_tasks(workers, groups * tiles.div_ceil(length), &|task| {
         let group = piece(task % groups, group_size, targets.len());
-        // SAFETY: the targets are of this batch, and the run lies within the operation's.
-        unsafe { screen_run(cpu, op, &targets[group.clone()], &starts[group], piece(task / groups, length, tiles)) };
+        let run = piece(task / groups, length, tiles);
+        // SAFETY: the targets are of this batch, the run lies within the operation's, and one that has all is alone.
+        unsafe { screen_run(cpu, op, &targets[group.clone()], &starts[group], run, length == tiles) };
     });
     Ok(())
 }
 
-/// `run` counts tiles from the operation's first.
-unsafe fn screen_run<'a>(cpu: &Cpu, op: &'a Screen, group: &'a [Target<'a>], starts: &[Vec<i32>], run: Range<usize>) {
+/// `run` counts tiles from the operation's first. It is `alone` if no other run of this group overlaps it in time.
+unsafe fn screen_run<'a>(
+    cpu: &Cpu,
+    op: &'a Screen,
+    group: &'a [Target<'a>],
+    starts: &[Vec<i32>],
+    run: Range<usize>,
+    alone: bool,
+) {
     let metric = op.batch.format.metric;
     // Until there is a floor every row survives, and the bounds are what picks the few worth scoring.
     let crowd = if op.dense { u32::MAX } else { (cpu.kernels.strip_rows() as u32 * 3 / 4).max(2) };
-    let state = TileState::default();
+    let state = TileState { alone, ..TileState::default() };
     // SAFETY: the caller's targets are of this batch.
     let probe = |(target, starts): (&Target, _)| unsafe { Probe::of(&op.batch, target.query, starts, crowd, &state) };
     let mut probes: Vec<_> = group.iter().zip(starts.iter().map(Vec::as_slice)).map(probe).collect();

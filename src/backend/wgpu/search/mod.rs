@@ -48,6 +48,7 @@ pub fn shape(software: bool) -> SearchShape {
         query_align: QUERY_TILE,
         query_levels: i8::MAX as u32,
         scratch_bytes: 208 << 20,
+        most_queries: usize::MAX,
         // A software adapter is bound by its arithmetic at any size.
         few_queries: if software { 0 } else { 32 },
         first_rows: |_| 1024,
