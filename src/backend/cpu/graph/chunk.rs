@@ -1,7 +1,7 @@
 //! The energies of one chunk of edges.
 //!
 //! One thread takes the edges in order. The limit is the latency of the scattered reads of states, so those are
-//! prefetched some edges ahead. Records and private maps are read in order, which the processor foresees by itself.
+//! prefetched some edges ahead. Records and private maps are read in order.
 
 use std::ops::Range;
 

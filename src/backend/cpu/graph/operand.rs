@@ -4,7 +4,11 @@
 //! squares are added.
 
 use super::lanes::{Lanes, MAX_WIDTH, Portable};
+use crate::backend::cpu::kernels::{CACHE_LINE, prefetch};
 use crate::backend::graph_ops::{MapKind, Shape};
+
+/// How many bytes ahead dense maps are prefetched. Edges' own maps follow each other, but the processor looks less far.
+const MAP_LEAD: usize = 3072;
 
 #[derive(Clone, Copy)]
 pub struct Operand {
@@ -50,6 +54,9 @@ impl Operand {
                     for col in 0..shape.cols as usize {
                         let (column, x) = (body.add(col * rows * step), L::splat(*state.add(col)));
                         for (vector, sum) in sums.iter_mut().enumerate() {
+                            if L::WIDTH > 1 && (vector * L::WIDTH * size_of::<f32>()).is_multiple_of(CACHE_LINE) {
+                                prefetch(column.add(start(vector)).wrapping_byte_add(MAP_LEAD));
+                            }
                             *sum = sum.add(L::load(column.add(start(vector) * step)).mul(x));
                         }
                     }
