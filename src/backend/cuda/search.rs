@@ -131,8 +131,8 @@ unsafe fn screen(launcher: &Launcher, op: &Screen) -> Result<()> {
         33.. if launcher.tensor_cores => (c"screen_wide", 128),
         _ => (c"screen_narrow", 32),
     };
-    // A stage holds 64 codes and 16 bytes of terms for each vector of a tile.
-    let (threads, shared) = (128, stages * (TILE_ROWS + tile_queries) * (64 + 16));
+    // A stage holds a chunk of codes and 16 bytes of terms for each vector of a tile.
+    let (threads, shared) = (128, stages * (TILE_ROWS + tile_queries) * (CHUNK_CODES + 16));
     let items = (op.end - op.start) as usize * (op.batch.count as usize).div_ceil(tile_queries);
     let blocks = items.min(launcher.resident_blocks(module, name, threads, shared)?);
     // SAFETY: the caller's promise.
