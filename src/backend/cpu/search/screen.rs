@@ -57,26 +57,18 @@ pub unsafe fn run(cpu: &Cpu, op: &Screen) -> Result<()> {
     let starts = alloc::collect(targets.iter().map(|target| cpu.kernels.starts(codes(target))))?;
     cpu.run_tasks(workers, groups * tiles.div_ceil(length), &|task| {
         let group = piece(task % groups, group_size, targets.len());
-        let run = piece(task / groups, length, tiles);
-        // SAFETY: the targets are of this batch, the run lies within the operation's, and one that has all is alone.
-        unsafe { screen_run(cpu, op, &targets[group.clone()], &starts[group], run, length == tiles) };
+        // SAFETY: the targets are of this batch, and the run lies within the operation's.
+        unsafe { screen_run(cpu, op, &targets[group.clone()], &starts[group], piece(task / groups, length, tiles)) };
     });
     Ok(())
 }
 
-/// `run` counts tiles from the operation's first. It is `alone` if no other run of this group overlaps it in time.
-unsafe fn screen_run<'a>(
-    cpu: &Cpu,
-    op: &'a Screen,
-    group: &'a [Target<'a>],
-    starts: &[Vec<i32>],
-    run: Range<usize>,
-    alone: bool,
-) {
+/// `run` counts tiles from the operation's first. A group's runs do not overlap.
+unsafe fn screen_run<'a>(cpu: &Cpu, op: &'a Screen, group: &'a [Target<'a>], starts: &[Vec<i32>], run: Range<usize>) {
     let metric = op.batch.format.metric;
     // Until there is a floor every row survives, and the bounds are what picks the few worth scoring.
     let crowd = if op.dense { u32::MAX } else { (cpu.kernels.strip_rows() as u32 * 3 / 4).max(2) };
-    let state = TileState { alone, ..TileState::default() };
+    let state = TileState { alone: run.len() == (op.end - op.start) as usize, ..TileState::default() };
     // SAFETY: the caller's targets are of this batch.
     let probe = |(target, starts): (&Target, _)| unsafe { Probe::of(&op.batch, target.query, starts, crowd, &state) };
     let mut probes: Vec<_> = group.iter().zip(starts.iter().map(Vec::as_slice)).map(probe).collect();

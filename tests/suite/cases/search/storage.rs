@@ -144,7 +144,7 @@ fn half_the_memory(target: &Target) {
 fn screen_of_short_rows(target: &Target) {
     let (accelerator, count) = (target.open(), 4_096);
     let align = if target.backend.number == SIMSHEAF_BACKEND_CUDA { 16 } else { 4 };
-    for dim in [3usize, 17, 48, 50, 65, 96, 100] {
+    for dim in [3usize, 17, 48, 50, 65, 96, 100, 113] {
         let rows = target.random().uniforms(count * dim);
         let index = accelerator.screened_index(L2, dim, SIMSHEAF_SCREEN_INT8, &rows);
         let screen = index.info().memory_bytes as usize - size_of_val(&rows[..]);
