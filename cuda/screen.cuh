@@ -41,13 +41,11 @@ struct Walk {
 };
 
 template <u32 BYTES>
-inline void fetch(void *shared, const void *global) {
-#pragma unroll
-    for (u32 start = 0; start < BYTES; start += 16 * THREADS) {
-        const u32 offset = start + 16 * threadIdx.x;
-        if (BYTES % (16 * THREADS) == 0 || offset < BYTES)
-            copy_async(static_cast<u8 *>(shared) + offset, static_cast<const u8 *>(global) + offset);
-    }
+inline void fetch_terms(void *shared, const void *global) {
+    static_assert(BYTES <= 16 * THREADS);
+    const u32 offset = 16 * threadIdx.x;
+    if (BYTES == 16 * THREADS || offset < BYTES)
+        copy_async(static_cast<u8 *>(shared) + offset, static_cast<const u8 *>(global) + offset);
 }
 
 // Packs the first `runs` of a chunk, for VECTORS vectors.
@@ -83,8 +81,8 @@ inline void screen(const Screen &op) {
             fetch_codes<TILE_ROWS>(stage.rows, op.segment.codes + code_offset(row, element, format.code_dim),
                                    row_runs(format, ahead_chunk));
             if (++ahead_chunk == chunks) {
-                fetch<sizeof stage.query_terms>(stage.query_terms, op.batch.terms + query);
-                fetch<sizeof stage.row_terms>(stage.row_terms, op.segment.terms + row);
+                fetch_terms<sizeof stage.query_terms>(stage.query_terms, op.batch.terms + query);
+                fetch_terms<sizeof stage.row_terms>(stage.row_terms, op.segment.terms + row);
                 ahead_chunk = 0, ahead.advance(op);
             }
         }
