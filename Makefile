@@ -48,7 +48,7 @@ MPI_EXAMPLE := $(BUILD)/examples/mpi_search
 EXAMPLES := $(filter-out $(MPI_EXAMPLE),$(patsubst examples-c/%.c,$(BUILD)/examples/%,$(wildcard examples-c/*.c)))
 HOST_TESTS := $(patsubst tests/host/%.c,$(BUILD)/tests/%,$(wildcard tests/host/*.c))
 SOURCE_TREE_TESTS := tests/source_tree.py tests/test_header.py tests/test_install.py tests/test_libraries.py tests/test_python.py
-SOURCE_TREE_TESTS += tests/test_wrapper.py tests/test_sanitizers.py tests/test_frozen.py
+SOURCE_TREE_TESTS += tests/test_wrapper.py tests/test_sanitizers.py tests/test_frozen.py tests/test_sanitize_script.py
 COMPILED_BY := $(BUILD)/generated/compile-command
 BUNDLE := $(BUILD)/gpu-bundle
 
@@ -157,6 +157,7 @@ gpu-bundle: examples host-tests
 	for file in $(filter-out $(SOURCE_TREE_TESTS),$(wildcard tests/*.py)); do cp $$file $(BUNDLE)/tests || exit; done
 	cp benches/*.py $(BUNDLE)/benches
 	cp --parents $(HEADER) python/simsheaf/*.py python/tests/*.py docs/python.md docs/from-faiss.md docs/file-format.md $(BUNDLE)
+	cp scripts/sanitize.py $(BUNDLE)
 	install -m 755 scripts/run_bundle.sh $(BUNDLE)/run
 	$(if $(SIMSHEAF_DATA),cp -RL '$(SIMSHEAF_DATA)' $(BUNDLE)/data && chmod -R u+w $(BUNDLE)/data)
 	@du -sh $(BUNDLE)

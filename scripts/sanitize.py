@@ -1,0 +1,211 @@
+"""Runs trials of the suite under compute-sanitizer, in several processes, and gives each trial a verdict.
+
+A process runs a batch of trials one after another, as the sanitizer is slow both to start and to serve several threads.
+It prints its reports apart from the suite's lines, so a report counts against every trial that its process had begun.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
+# A sanitizer makes every launch of this trial wait out the resident kernel's ten seconds.
+NEVER_RUN = "*/frees_and_loads_under_traffic"
+PREFIX = "========="
+# Any other line of the tool's is a report, as the exit status need not show a warning or a fault of its own.
+BANNER = "COMPUTE-SANITIZER"
+SUMMARIES = {"ERROR SUMMARY: 0 errors", "RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"}
+ENDING = re.compile(r'\{ "type": "test", "name": "([^"]+)", "event": "(ok|ignored|failed)"')
+VERDICTS = {"ok": "clean", "ignored": "skipped", "failed": "failed"}
+GOOD, BAD = {"clean", "skipped"}, {"reported", "failed"}
+
+
+@dataclass
+class Run:
+    """What one process did."""
+
+    lines: list[str] = field(default_factory=list)
+    verdicts: dict[str, str] = field(default_factory=dict)
+    # One for each trial that ended, and one for the time after the last.
+    seconds: list[float] = field(default_factory=list)
+    # None if it was stopped at the limit.
+    status: int | None = None
+
+
+async def watch(command: list[str], limit: float | None) -> Run:
+    """Runs a command until it ends, or until no trial has ended for `limit` seconds."""
+    process = await asyncio.create_subprocess_exec(
+        *command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True, limit=1 << 28
+    )
+    assert process.stdout
+    run, since = Run(), time.monotonic()
+
+    def time_left() -> float | None:
+        return None if limit is None else since + limit - time.monotonic()
+
+    try:
+        while line := await asyncio.wait_for(process.stdout.readline(), time_left()):
+            run.lines.append(line.decode(errors="replace").rstrip())
+            if ending := ENDING.search(run.lines[-1]):
+                run.verdicts[ending[1]] = VERDICTS[ending[2]]
+                run.seconds.append(time.monotonic() - since)
+                since = time.monotonic()
+        run.status = await asyncio.wait_for(process.wait(), time_left())
+    except asyncio.TimeoutError:
+        pass
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    run.seconds.append(time.monotonic() - since)
+    await process.wait()
+    return run
+
+
+def judge(batch: list[str], run: Run) -> dict[str, str]:
+    """The verdicts of the trials that were begun, in order."""
+    said = {line.partition(PREFIX)[2].strip() for line in run.lines}
+    unfinished = [trial for trial in batch if trial not in run.verdicts][:1]
+    begun = [*run.verdicts, *unfinished]
+    if said - {"", BANNER, *SUMMARIES}:
+        return dict.fromkeys(begun, "reported")
+    # racecheck prints a hazard when its kernel ends, so what ended before the stop has been checked.
+    if run.status is None and unfinished and (BANNER in said or not run.verdicts):
+        return run.verdicts | dict.fromkeys(unfinished, "stopped")
+    if run.status == 0 and not unfinished and said & SUMMARIES:
+        return run.verdicts
+    return dict.fromkeys(begun, "failed")
+
+
+class Record:
+    """The verdicts of one tool with one list of options. The file can hold those of others too."""
+
+    def __init__(self, path: Path | None, check: str) -> None:
+        self.path, self.check, self.verdicts = path, check, dict[str, str]()
+        # A race need not show in every run, so a later clean one does not wipe it out.
+        self.blamed = set[str]()
+        if path:
+            path.touch()
+            for number, line in enumerate(path.read_text().splitlines(), 1):
+                fields = line.split("\t")
+                if len(fields) != 4:
+                    sys.exit(f"{path}:{number}: expected a tool, a trial, a verdict and seconds, with tabs between")
+                if fields[0] == check:
+                    self.note(fields[1], fields[2])
+
+    def note(self, trial: str, verdict: str) -> None:
+        self.verdicts[trial] = verdict
+        if verdict in BAD:
+            self.blamed.add(trial)
+
+    def add(self, trial: str, verdict: str, seconds: float) -> None:
+        self.note(trial, verdict)
+        line = f"{self.check}\t{trial}\t{verdict}\t{seconds:.1f}"
+        print(line, flush=True)
+        if self.path:
+            with self.path.open("a") as file:
+                print(line, file=file)
+
+
+async def run_all(
+    args: argparse.Namespace, command: list[str], listed: list[str], due: list[str], record: Record
+) -> None:
+    waiting = deque(due)
+
+    async def work() -> None:
+        while waiting:
+            # Smaller batches at the end keep every process busy.
+            batch = [waiting.popleft() for _ in range(min(args.batch, 1 + (len(waiting) - 1) // args.jobs))]
+            batch.sort(key=listed.index)
+            # The suite takes one filter, so a process gets its share by skipping all the rest.
+            run = await watch([*command, *(f"--skip={trial}" for trial in listed if trial not in batch)], args.limit)
+            verdicts = judge(batch, run)
+            waiting.extend(trial for trial in batch if trial not in verdicts)
+            if BAD & set(verdicts.values()):
+                print(*run.lines, "stopped" if run.status is None else f"exit status {run.status}", sep="\n")
+            for (trial, verdict), seconds in zip(verdicts.items(), run.seconds, strict=False):
+                record.add(trial, verdict, seconds)
+
+    workers = asyncio.gather(*(work() for _ in range(args.jobs)))
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        asyncio.get_running_loop().add_signal_handler(number, workers.cancel)
+    with contextlib.suppress(asyncio.CancelledError):
+        await workers
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="run sanitize", description=__doc__)
+    add = parser.add_argument
+    add("patterns", nargs="*", default=["cuda*"], metavar="PATTERN", help="trials to run, as in a shell (cuda*)")
+    add("--skip", action="append", default=[], metavar="PATTERN", help="trials to leave out, such as '*large*'")
+    add("--tool", choices=TOOLS, default=TOOLS[0])
+    add("--options", type=shlex.split, default=[], help="more for the sanitizer, as --options='--padding 64'")
+    add("--jobs", type=positive, default=8, help="processes at once (8)")
+    add("--batch", type=positive, default=8, help="trials in a process (8); 1 ties a report to its trial")
+    add("--limit", type=positive, metavar="SECONDS", help="stop a trial that takes longer")
+    add(
+        "--record",
+        type=Path,
+        metavar="FILE",
+        help="add the verdicts to it, and leave out what it has as clean or skipped",
+    )
+    add("--suite", type=Path, default=Path(__file__).parent / "tests" / "suite", help="the suite's program")
+    return parser.parse_intermixed_args()
+
+
+def matches(trial: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(trial, pattern) for pattern in patterns)
+
+
+def main() -> int:
+    args = parse_arguments()
+    toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda") / "bin"
+    sanitizer = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
+    if not sanitizer:
+        sys.exit(f"compute-sanitizer is neither on the PATH nor in {toolkit}")
+    suite = str(args.suite.resolve())
+    listed = re.findall(r"(?m)^(\S+): test$", subprocess.check_output([suite, "--list"], text=True))
+    chosen = [trial for trial in listed if not matches(trial, [NEVER_RUN, *args.skip])]
+    for pattern in args.patterns:
+        if not any(fnmatchcase(trial, pattern) for trial in chosen):
+            sys.exit(f"no trial that can be run matches {pattern!r}")
+    chosen = [trial for trial in chosen if matches(trial, args.patterns)]
+
+    record = Record(args.record, shlex.join([args.tool, *args.options]))
+    command = [sanitizer, "--tool", args.tool, "--target-processes", "all", "--error-exitcode", "99", *args.options]
+    command += [suite, "--format=json", "--test-threads=1", "--exact"]
+    due = [trial for trial in chosen if record.verdicts.get(trial) not in GOOD]
+    # What has been tried goes last, so that a second run gets further than the first.
+    due.sort(key=lambda trial: trial in record.verdicts)
+    asyncio.run(run_all(args, command, listed, due, record))
+
+    counts = Counter(record.verdicts.get(trial, "not run") for trial in chosen)
+    print(f"{record.check}: of {len(chosen)} trials,", ", ".join(f"{n} {name}" for name, n in sorted(counts.items())))
+    for trial in chosen:
+        if trial in record.blamed and record.verdicts[trial] not in BAD:
+            print(f"{trial} was reported or failed in an earlier run")
+    return 0 if counts["clean"] and set(counts) <= GOOD else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,153 @@
+"""The verdicts of `run sanitize`, with stand-ins for the suite and for compute-sanitizer, which needs a GPU."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+from source_tree import ROOT
+
+# The last word of a trial's name says what it does.
+SUITE = """
+import os, sys, time
+trials = os.environ["TRIALS"].split()
+if "--list" in sys.argv:
+    sys.exit(print(*(f"{trial}: test" for trial in trials), sep="\\n"))
+assert {"--exact", "--format=json"} <= set(sys.argv)
+status = 0
+for trial in (trial for trial in trials if f"--skip={trial}" not in sys.argv):
+    with open("begun", "a") as begun:
+        print(trial, os.getpid(), file=begun)
+    deed = trial.split("/")[-1] if "MENDED" not in os.environ else ""
+    if deed == "warns":
+        print("========= Error in printing record")
+    if deed == "hangs":
+        time.sleep(600)
+    if deed == "crashes":
+        os.abort()
+    status |= deed == "fails"
+    event = {"fails": "failed", "skips": "ignored"}.get(deed, "ok")
+    print(f'{{ "type": "test", "name": "{trial}", "event": "{event}" }}')
+sys.exit(status)
+"""
+SANITIZER = """
+import subprocess, sys
+start = next(place for place, word in enumerate(sys.argv) if word.endswith("/suite"))
+print("========= COMPUTE-SANITIZER")
+status = subprocess.call(sys.argv[start:])
+summary = "ERROR SUMMARY: 0 errors"
+if "racecheck" in sys.argv:
+    summary = "RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"
+if "--no-summary" not in sys.argv:
+    print("=========", summary)
+sys.exit(status)
+"""
+
+
+def is_running(process):
+    try:
+        return Path(f"/proc/{process}/cmdline").read_bytes() != b""
+    except OSError:
+        return False
+
+
+class Script(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        for name, source in ("suite", SUITE), ("compute-sanitizer", SANITIZER), ("begun", None):
+            (self.folder / name).write_text(f"#!/usr/bin/env python3\n{source}" if source else "")
+            (self.folder / name).chmod(0o755)
+
+    def start(self, trials, *arguments, **variables):
+        path = f"{self.folder}{os.pathsep}{os.environ['PATH']}"
+        env = {**os.environ, "PATH": path, "TRIALS": trials, "PYTHONUNBUFFERED": "1", **variables}
+        command = [sys.executable, ROOT / "scripts" / "sanitize.py", "--suite=suite", "--record=record", "--jobs=1"]
+        return subprocess.Popen(
+            [*command, *arguments],
+            cwd=self.folder,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def run_script(self, status, trials, *arguments, **variables):
+        process = self.start(trials, *arguments, **variables)
+        output = process.communicate(timeout=120)[0]
+        self.assertEqual(process.returncode, status, output)
+        return output
+
+    def verdicts(self):
+        return dict(line.split("\t")[1:3] for line in (self.folder / "record").read_text().splitlines())
+
+    def begun(self):
+        return [line.split() for line in (self.folder / "begun").read_text().splitlines()]
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.02)
+
+    def test_each_chosen_trial_runs_once(self):
+        chosen = [f"cuda/{number}" for number in range(11)] + ["cuda-sm80/1", "cuda/skips"]
+        trials = " ".join(["cpu/1", "cuda/large", "cuda/resident/frees_and_loads_under_traffic", *chosen])
+        output = self.run_script(0, trials, "--jobs=3", "--batch=3", "--skip=*large*", "--tool=racecheck")
+        self.assertIn("racecheck: of 13 trials, 12 clean, 1 skipped", output)
+        self.assertCountEqual([trial for trial, _ in self.begun()], chosen)
+
+    def test_a_report_counts_against_its_process_whatever_the_status(self):
+        output = self.run_script(1, "cuda/a cuda/warns cuda/b", "--batch=2")
+        self.assertIn("Error in printing record", output)
+        self.assertEqual(self.verdicts(), {"cuda/a": "reported", "cuda/warns": "reported", "cuda/b": "clean"})
+
+    def test_a_failure_or_a_crash_is_not_clean_and_the_rest_still_run(self):
+        self.run_script(1, "cuda/a cuda/fails cuda/crashes cuda/b", "--batch=2")
+        expected = dict.fromkeys(["cuda/a", "cuda/fails", "cuda/crashes"], "failed") | {"cuda/b": "clean"}
+        self.assertEqual(self.verdicts(), expected)
+
+    def test_a_tool_that_gives_no_summary_has_not_checked(self):
+        self.run_script(1, "cuda/a", "--options=--no-summary")
+        self.assertEqual(self.verdicts(), {"cuda/a": "failed"})
+
+    def test_only_skips_is_no_success(self):
+        self.assertIn("1 skipped", self.run_script(1, "cuda/skips"))
+
+    def test_the_limit_stops_one_trial_and_its_process(self):
+        self.run_script(1, "cuda/a cuda/hangs cuda/b", "--limit=8")
+        self.assertEqual(self.verdicts(), {"cuda/a": "clean", "cuda/hangs": "stopped", "cuda/b": "clean"})
+        self.wait_until(lambda: not is_running(dict(self.begun())["cuda/hangs"]))
+
+    def test_an_interrupted_run_leaves_no_process_and_is_taken_up_again(self):
+        trials = "cuda/a cuda/hangs cuda/b"
+        process = self.start(trials, "--batch=1")
+        self.wait_until(lambda: len(self.begun()) == 2)
+        process.send_signal(signal.SIGTERM)
+        self.assertIn("1 clean, 2 not run", process.communicate(timeout=60)[0])
+        self.assertEqual(process.returncode, 1)
+        self.wait_until(lambda: not is_running(self.begun()[1][1]))
+        self.assertIn("3 clean", self.run_script(0, trials, MENDED="1"))
+        self.assertEqual([trial for trial, _ in self.begun()[2:]], ["cuda/hangs", "cuda/b"])
+
+    def test_a_record_holds_for_one_tool_and_its_options(self):
+        for arguments in [], [], ["--tool=synccheck"], ["--options=--kernel-name 'regex=a|b'"]:
+            self.run_script(0, "cuda/a", *arguments)
+        self.assertEqual(len(self.begun()), 3)
+
+    def test_a_report_that_does_not_come_again_is_still_named(self):
+        self.run_script(1, "cuda/warns")
+        self.assertIn("cuda/warns was reported", self.run_script(0, "cuda/warns", MENDED="1"))
+
+    def test_bad_arguments_are_named(self):
+        self.assertIn("'cuda/b*'", self.run_script(1, "cuda/a", "cuda/a", "cuda/b*"))
+        self.assertIn("--jobs", self.run_script(2, "cuda/a", "--jobs=0"))
+        (self.folder / "record").write_text("some other file\n")
+        self.assertIn("record:1", self.run_script(1, "cuda/a"))
+        self.assertEqual((self.folder / "record").read_text(), "some other file\n")
+        self.assertEqual(self.begun(), [])
