@@ -25,8 +25,13 @@ TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 NEVER_RUN = "*/frees_and_loads_under_traffic"
 PREFIX = "========="
 # Any other line of the tool's is a report, as the exit status need not show a warning or a fault of its own.
-BANNER = "COMPUTE-SANITIZER"
+ROUTINE = {"", "COMPUTE-SANITIZER", "LEAK SUMMARY: 0 bytes leaked in 0 allocations"}
 SUMMARIES = {"ERROR SUMMARY: 0 errors", "RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"}
+SUITE_FAILED = (
+    "Target application returned an error",
+    "Error: process didn't terminate successfully",
+    "The application may have hit an error",
+)
 ENDING = re.compile(r'\{ "type": "test", "name": "([^"]+)", "event": "(ok|ignored|failed)"')
 VERDICTS = {"ok": "clean", "ignored": "skipped", "failed": "failed"}
 GOOD, BAD = {"clean", "skipped"}, {"reported", "failed"}
@@ -38,14 +43,15 @@ class Run:
 
     lines: list[str] = field(default_factory=list)
     verdicts: dict[str, str] = field(default_factory=dict)
-    # One for each trial that ended, and one for the time after the last.
-    seconds: list[float] = field(default_factory=list)
-    # None if it was stopped at the limit.
+    seconds: dict[str, float] = field(default_factory=dict)
+    seconds_after_the_last: float = 0
+    # None if it was stopped, at the limit or by an interruption.
     status: int | None = None
+    interrupted: bool = False
 
 
-async def watch(command: list[str], limit: float | None) -> Run:
-    """Runs a command until it ends, or until no trial has ended for `limit` seconds."""
+async def watch(command: list[str], limit: float | None, interruption: asyncio.Future[None]) -> Run:
+    """Runs a command until it ends, until no trial has ended for `limit` seconds, or until the `interruption`."""
     process = await asyncio.create_subprocess_exec(
         *command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True, limit=1 << 28
     )
@@ -55,35 +61,42 @@ async def watch(command: list[str], limit: float | None) -> Run:
     def time_left() -> float | None:
         return None if limit is None else since + limit - time.monotonic()
 
+    def kill(_: object = None) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    interruption.add_done_callback(kill)
     try:
         while line := await asyncio.wait_for(process.stdout.readline(), time_left()):
             run.lines.append(line.decode(errors="replace").rstrip())
             if ending := ENDING.search(run.lines[-1]):
                 run.verdicts[ending[1]] = VERDICTS[ending[2]]
-                run.seconds.append(time.monotonic() - since)
+                run.seconds[ending[1]] = time.monotonic() - since
                 since = time.monotonic()
         run.status = await asyncio.wait_for(process.wait(), time_left())
     except asyncio.TimeoutError:
         pass
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-    run.seconds.append(time.monotonic() - since)
+        interruption.remove_done_callback(kill)
+        kill()
+    if interruption.done() and run.status == -signal.SIGKILL:
+        run.status, run.interrupted = None, True
+    run.seconds_after_the_last = time.monotonic() - since
     await process.wait()
     return run
 
 
 def judge(batch: list[str], run: Run) -> dict[str, str]:
-    """The verdicts of the trials that were begun, in order."""
-    said = {line.partition(PREFIX)[2].strip() for line in run.lines}
+    """The verdicts of the trials. Those that get none are still to be run."""
+    said = {line.partition(PREFIX)[2].strip() for line in run.lines} - ROUTINE
     unfinished = [trial for trial in batch if trial not in run.verdicts][:1]
     begun = [*run.verdicts, *unfinished]
-    if said - {"", BANNER, *SUMMARIES}:
+    if not all(line.startswith(SUITE_FAILED) for line in said - SUMMARIES):
         return dict.fromkeys(begun, "reported")
-    # racecheck prints a hazard when its kernel ends, so what ended before the stop has been checked.
-    if run.status is None and unfinished and (BANNER in said or not run.verdicts):
-        return run.verdicts | dict.fromkeys(unfinished, "stopped")
-    if run.status == 0 and not unfinished and said & SUMMARIES:
+    # Only at its end does the tool say that it never attached, so the trials before a stop are not known to be clean.
+    if run.status is None and (unfinished or run.interrupted) and "failed" not in run.verdicts.values():
+        return dict.fromkeys(unfinished, "stopped")
+    if run.status == 0 and not unfinished and said and said <= SUMMARIES:
         return run.verdicts
     return dict.fromkeys(begun, "failed")
 
@@ -121,27 +134,26 @@ class Record:
 async def run_all(
     args: argparse.Namespace, command: list[str], listed: list[str], due: list[str], record: Record
 ) -> None:
-    waiting = deque(due)
+    waiting, interruption = deque(due), asyncio.Future[None]()
 
     async def work() -> None:
-        while waiting:
+        while waiting and not interruption.done():
             # Smaller batches at the end keep every process busy.
             batch = [waiting.popleft() for _ in range(min(args.batch, 1 + (len(waiting) - 1) // args.jobs))]
             batch.sort(key=listed.index)
             # The suite takes one filter, so a process gets its share by skipping all the rest.
-            run = await watch([*command, *(f"--skip={trial}" for trial in listed if trial not in batch)], args.limit)
+            skips = [f"--skip={trial}" for trial in listed if trial not in batch]
+            run = await watch([*command, *skips], args.limit, interruption)
             verdicts = judge(batch, run)
             waiting.extend(trial for trial in batch if trial not in verdicts)
             if BAD & set(verdicts.values()):
                 print(*run.lines, "stopped" if run.status is None else f"exit status {run.status}", sep="\n")
-            for (trial, verdict), seconds in zip(verdicts.items(), run.seconds, strict=False):
-                record.add(trial, verdict, seconds)
+            for trial, verdict in verdicts.items():
+                record.add(trial, verdict, run.seconds.get(trial, run.seconds_after_the_last))
 
-    workers = asyncio.gather(*(work() for _ in range(args.jobs)))
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        asyncio.get_running_loop().add_signal_handler(number, workers.cancel)
-    with contextlib.suppress(asyncio.CancelledError):
-        await workers
+        asyncio.get_running_loop().add_signal_handler(number, interruption.cancel)
+    await asyncio.gather(*(work() for _ in range(args.jobs)))
 
 
 def positive(text: str) -> int:
@@ -198,10 +210,11 @@ def main() -> int:
 
     counts = Counter(record.verdicts.get(trial, "not run") for trial in chosen)
     print(f"{record.check}: of {len(chosen)} trials,", ", ".join(f"{n} {name}" for name, n in sorted(counts.items())))
-    for trial in chosen:
-        if trial in record.blamed and record.verdicts[trial] not in BAD:
+    blamed = [trial for trial in chosen if trial in record.blamed]
+    for trial in blamed:
+        if record.verdicts[trial] not in BAD:
             print(f"{trial} was reported or failed in an earlier run")
-    return 0 if counts["clean"] and set(counts) <= GOOD else 1
+    return 0 if counts["clean"] and set(counts) <= GOOD and not blamed else 1
 
 
 if __name__ == "__main__":

@@ -39,6 +39,13 @@ import subprocess, sys
 start = next(place for place, word in enumerate(sys.argv) if word.endswith("/suite"))
 print("========= COMPUTE-SANITIZER")
 status = subprocess.call(sys.argv[start:])
+if status < 0:
+    print("========= Error: process didn't terminate successfully")
+    print("=========     The application may have hit an error when dereferencing Unified Memory from the host.")
+if status:
+    print("========= Target application returned an error")
+if "--leak-check" in sys.argv:
+    print("========= LEAK SUMMARY: 0 bytes leaked in 0 allocations")
 summary = "ERROR SUMMARY: 0 errors"
 if "racecheck" in sys.argv:
     summary = "RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"
@@ -95,6 +102,14 @@ class Script(unittest.TestCase):
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.02)
 
+    def interrupt(self, begun, trials, *arguments):
+        process = self.start(trials, *arguments)
+        self.wait_until(lambda: len(self.begun()) == begun)
+        process.send_signal(signal.SIGTERM)
+        output = process.communicate(timeout=60)[0]
+        self.assertEqual(process.returncode, 1, output)
+        return output
+
     def test_each_chosen_trial_runs_once(self):
         chosen = [f"cuda/{number}" for number in range(11)] + ["cuda-sm80/1", "cuda/skips"]
         trials = " ".join(["cpu/1", "cuda/large", "cuda/resident/frees_and_loads_under_traffic", *chosen])
@@ -113,8 +128,9 @@ class Script(unittest.TestCase):
         self.assertEqual(self.verdicts(), expected)
 
     def test_a_tool_that_gives_no_summary_has_not_checked(self):
-        self.run_script(1, "cuda/a", "--options=--no-summary")
+        self.run_script(1, "cuda/a", "--options=--no-summary --leak-check full")
         self.assertEqual(self.verdicts(), {"cuda/a": "failed"})
+        self.run_script(0, "cuda/a", "--options=--leak-check full")
 
     def test_only_skips_is_no_success(self):
         self.assertIn("1 skipped", self.run_script(1, "cuda/skips"))
@@ -122,27 +138,31 @@ class Script(unittest.TestCase):
     def test_the_limit_stops_one_trial_and_its_process(self):
         self.run_script(1, "cuda/a cuda/hangs cuda/b", "--limit=8")
         self.assertEqual(self.verdicts(), {"cuda/a": "clean", "cuda/hangs": "stopped", "cuda/b": "clean"})
+        # The process that was stopped gave no summary for the first.
+        self.assertEqual([trial for trial, _ in self.begun()], ["cuda/a", "cuda/hangs", "cuda/a", "cuda/b"])
         self.wait_until(lambda: not is_running(dict(self.begun())["cuda/hangs"]))
 
     def test_an_interrupted_run_leaves_no_process_and_is_taken_up_again(self):
         trials = "cuda/a cuda/hangs cuda/b"
-        process = self.start(trials, "--batch=1")
-        self.wait_until(lambda: len(self.begun()) == 2)
-        process.send_signal(signal.SIGTERM)
-        self.assertIn("1 clean, 2 not run", process.communicate(timeout=60)[0])
-        self.assertEqual(process.returncode, 1)
+        self.assertIn("1 clean, 1 not run, 1 stopped", self.interrupt(2, trials, "--batch=1"))
         self.wait_until(lambda: not is_running(self.begun()[1][1]))
-        self.assertIn("3 clean", self.run_script(0, trials, MENDED="1"))
-        self.assertEqual([trial for trial, _ in self.begun()[2:]], ["cuda/hangs", "cuda/b"])
+        self.assertIn("3 clean", self.run_script(0, trials, "--batch=1", MENDED="1"))
+        self.assertEqual([trial for trial, _ in self.begun()[2:]], ["cuda/b", "cuda/hangs"])
+
+    def test_an_interruption_loses_no_report_or_failure_of_any_process(self):
+        trials = "cuda/warns cuda/1/hangs cuda/fails cuda/2/hangs cuda/a cuda/b"
+        self.assertIn("Error in printing record", self.interrupt(4, trials, "--jobs=2", "--batch=2"))
+        expected = dict.fromkeys(trials.split()[:2], "reported") | dict.fromkeys(trials.split()[2:4], "failed")
+        self.assertEqual(self.verdicts(), expected)
 
     def test_a_record_holds_for_one_tool_and_its_options(self):
         for arguments in [], [], ["--tool=synccheck"], ["--options=--kernel-name 'regex=a|b'"]:
             self.run_script(0, "cuda/a", *arguments)
         self.assertEqual(len(self.begun()), 3)
 
-    def test_a_report_that_does_not_come_again_is_still_named(self):
+    def test_a_report_that_does_not_come_again_still_counts(self):
         self.run_script(1, "cuda/warns")
-        self.assertIn("cuda/warns was reported", self.run_script(0, "cuda/warns", MENDED="1"))
+        self.assertIn("cuda/warns was reported", self.run_script(1, "cuda/warns", MENDED="1"))
 
     def test_bad_arguments_are_named(self):
         self.assertIn("'cuda/b*'", self.run_script(1, "cuda/a", "cuda/a", "cuda/b*"))
