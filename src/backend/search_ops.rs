@@ -41,8 +41,8 @@ pub struct SearchShape {
     pub most_queries: usize,
     /// Up to this many queries, the screen is bound by memory and each stage by its latency, so stages should be few.
     pub few_queries: usize,
-    /// With more, the fewest rows that the first stage takes, by dimension. They all become candidates.
-    pub first_rows: fn(usize) -> usize,
+    /// With more, the fewest rows that the first stage takes. They all become candidates.
+    pub first_rows: fn(dim: usize, k: usize, rows: usize) -> usize,
     /// Whether the host ranks the exact keys, so that [`Roster::ids`] is a host address.
     pub ranks_on_host: bool,
     /// Given if a query's candidates are rescored by one processor of many, all of which share a scan.

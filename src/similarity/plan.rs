@@ -66,7 +66,8 @@ impl Plan {
         let few = queries <= shape.few_queries;
         // A stage that multiplies the rows seen by `growth` finds about `growth × k` rows over the old threshold.
         let growth = if few { (2048 / k.max(1)).clamp(4, 128) } else { (128 / k.max(1)).clamp(4, 8) };
-        let first_rows = (8 * k).max(if few { 8192 } else { (shape.first_rows)(format.dim as usize) });
+        let first_rows =
+            (8 * k).max(if few { 8192 } else { (shape.first_rows)(format.dim as usize, k, largest_segment) });
 
         let query_code_bytes =
             queries.min(shape.query_align).next_multiple_of(shape.query_align) * shape.query_code_dim(format);

@@ -29,7 +29,7 @@ pub fn shape(context: &Context) -> SearchShape {
         scratch_bytes: 208 << 20,
         most_queries: usize::MAX,
         few_queries: FEW_QUERIES,
-        first_rows: |_| 1024,
+        first_rows: |_, _, _| 1024,
         ranks_on_host: false,
         shared_scan: Some(SharedScan { processors: context.multiprocessors, queries_in_a_pass }),
     }

@@ -26,6 +26,9 @@ use crate::core::stored::Stored;
 const SCRATCH_BYTES: usize = 128 << 20;
 /// Enough to share each pass over the rows. With more, one operation's lists leave the cache before the next reads them.
 const QUERIES_PER_THREAD: usize = 512;
+/// Scoring a shorter row costs less than keeping the extra candidates of a single stage.
+const LEAST_ONE_STAGE_DIM: usize = 384;
+const ONE_STAGE_ROWS_PER_WINNER: usize = 12;
 
 pub fn shape(cpu: &Cpu) -> SearchShape {
     SearchShape {
@@ -37,11 +40,17 @@ pub fn shape(cpu: &Cpu) -> SearchShape {
         most_queries: QUERIES_PER_THREAD * cpu.threads.current_num_threads(),
         // A stage costs next to nothing here, and each one spares candidates.
         few_queries: 0,
-        // Choosing among them then costs a fixed share of screening them.
-        first_rows: |dim| (2 * dim).clamp(256, 8192),
+        first_rows,
         ranks_on_host: true,
         shared_scan: None,
     }
+}
+
+fn first_rows(dim: usize, k: usize, rows: usize) -> usize {
+    // Choosing among them then costs a fixed share of screening them.
+    let least = (2 * dim).clamp(256, 8192);
+    // A short second stage would score another k rows, to find few winners.
+    if dim >= LEAST_ONE_STAGE_DIM && rows <= ONE_STAGE_ROWS_PER_WINNER * k { rows.max(least) } else { least }
 }
 
 /// # Safety

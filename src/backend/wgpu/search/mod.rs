@@ -51,7 +51,7 @@ pub fn shape(software: bool) -> SearchShape {
         most_queries: usize::MAX,
         // A software adapter is bound by its arithmetic at any size.
         few_queries: if software { 0 } else { 32 },
-        first_rows: |_| 1024,
+        first_rows: |_, _, _| 1024,
         ranks_on_host: true,
         shared_scan: None,
     }

@@ -46,11 +46,11 @@ fn few_queries_with_much_to_rescore(target: &Target) {
     check(target, L2, (700, 1601, 2), &[2], 0);
 }
 
-/// The CPU then takes a group of them through the rows together.
+/// The CPU then takes a group of them through the rows together: in one stage at the larger k, and else in two.
 fn many_queries_rescore_the_same_rows(target: &Target) {
     target.open_fast();
-    for metric in [L2, Cosine, Dot] {
-        check(target, metric, (5603, 401, 400), &[300], 0);
+    for (metric, k) in [(L2, 400), (Cosine, 400), (Dot, 400), (L2, 500)] {
+        check(target, metric, (5603, 401, k), &[300], 0);
     }
 }
 
