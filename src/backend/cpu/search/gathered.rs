@@ -38,7 +38,7 @@ pub unsafe fn offer(cpu: &Cpu, batch: &Batch, first_row: u32, gathered: &[Gather
                     Segment { rows, centre: Ptr::NULL, codes: Ptr::NULL, terms: Ptr::NULL, first_row, count: 1 };
                 let op = Rescore { batch: *batch, segment, settle: true };
                 // SAFETY: the candidate is the segment's one row.
-                unsafe { scattered::score(cpu, &op, query, &prepared, &[key::pack(0.0, 0)], &mut best) };
+                unsafe { scattered::score(cpu, &op, query, &prepared, &[key::pack(0.0, 0)], |key| best.offer(key)) };
             }
             best.trim();
         }

@@ -1,10 +1,13 @@
 //! Scores a query's most promising candidates exactly, and drops those that the new threshold rules out.
 //!
 //! Threads take whole queries, and reading the rows limits the speed. So where queries want many of the same rows, a
-//! group of them goes through the segment together, a *window* at a time, which stays in the cache.
+//! group of them goes through the segment together, a *window* at a time, which stays in the cache. Threads share
+//! the candidates of a query that is alone.
 
 use std::cell::OnceCell;
 use std::ops::Range;
+
+use parking_lot::Mutex;
 
 use super::best::Best;
 use super::ranking::bring_forward;
@@ -26,6 +29,7 @@ const LEAST_SHARED_BYTES: usize = 1536;
 /// A segment of fewer stays in the last cache by itself.
 const LEAST_WINDOWS: usize = 8;
 const MAX_GROUP_QUERIES: usize = 128;
+const TASK_CANDIDATES: usize = 64;
 
 /// # Safety
 /// `op` is as its description says.
@@ -35,7 +39,7 @@ pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
     let states = unsafe { slice::<QueryState>(batch.states, 0, count) };
     let offered = states.iter().map(|state| state.candidates as usize).sum::<usize>() / count;
     let scored = if op.settle { offered } else { offered.min(batch.k as usize) };
-    let work = offered * CANDIDATE_WORK + scored * (batch.format.dim as usize * 8 + 512);
+    let work = offered * CANDIDATE_WORK + scored * scoring_work(op);
     let workers = cpu.workers(count.saturating_mul(work));
     let group = count.div_ceil(count.div_ceil(MAX_GROUP_QUERIES).next_multiple_of(workers));
     // SAFETY: the queries are in the batch, and no other task has them.
@@ -45,6 +49,11 @@ pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
     } else {
         cpu.split(count, work, |queries| queries.for_each(|query| rescore(query..query + 1)));
     }
+}
+
+/// For one candidate.
+fn scoring_work(op: &Rescore) -> usize {
+    op.batch.format.dim as usize * 8 + 512
 }
 
 /// Whether that many candidates repay going by windows.
@@ -128,21 +137,37 @@ impl<'a> Candidates<'a> {
     /// Scores the pending ones, up to the first whose row is not under `end`. Unless they are `promising` most will lose,
     /// so they are screened in f32 first.
     fn score_below(&mut self, cpu: &Cpu, end: usize, promising: bool) {
-        let (Rescore { batch, segment, .. }, pending) = (self.op, &mut self.keys[self.pending.clone()]);
-        let (mut count, dim) =
-            (pending.partition_point(|&key| (key::row(key) as usize) < end), batch.format.dim as usize);
+        let (op, query, pending) = (self.op, self.query, &mut self.keys[self.pending.clone()]);
+        let (count, format) = (pending.partition_point(|&key| (key::row(key) as usize) < end), op.batch.format);
+        let (pending, dim, prepared) = (&mut pending[..count], format.dim as usize, &self.state.prepared);
         self.pending.start += count;
-        if count > 0 && !promising && Rough::suits(batch.format) {
-            // SAFETY: the query is in the batch, and candidates are rows of the segment, which are f32.
-            let (values, row) = unsafe {
-                (slice::<f32>(batch.queries, self.query, dim), |key| slice(segment.rows, key::row(key) as usize, dim))
-            };
-            let query = (values, *self.square.get_or_init(|| metric::square_norm(values)));
-            let rough = Rough::new(cpu.kernels, batch.format.metric, query, self.best.threshold());
-            count = rough.map_or(count, |rough| rough.keep(&mut pending[..count], row));
+        let mut rough = None;
+        if count > 0 && !promising && Rough::suits(format) {
+            // SAFETY: the query is in the batch.
+            let values = unsafe { slice::<f32>(op.batch.queries, query, dim) };
+            let square = *self.square.get_or_init(|| metric::square_norm(values));
+            rough = Rough::new(cpu.kernels, format.metric, (values, square), self.best.threshold());
         }
-        // SAFETY: the query is in the batch, and candidates are rows of the segment.
-        unsafe { scattered::score(cpu, self.op, self.query, &self.state.prepared, &pending[..count], &mut self.best) };
+        // SAFETY: candidates are rows of the segment, which are f32 if the screen suits them.
+        let row = |key| unsafe { slice(op.segment.rows, key::row(key) as usize, dim) };
+        let thin = |keys: &mut [Key]| rough.map_or(keys.len(), |rough| rough.keep(keys, row));
+
+        let workers = if op.batch.count == 1 { cpu.workers(count * scoring_work(op)) } else { 1 };
+        if workers == 1 {
+            let kept = thin(pending);
+            // SAFETY: the query is in the batch, and candidates are rows of the segment.
+            return unsafe { scattered::score(cpu, op, query, prepared, &pending[..kept], |key| self.best.offer(key)) };
+        }
+        let best = Mutex::new(&mut self.best);
+        cpu.run_tasks(workers, count.div_ceil(TASK_CANDIDATES), &|task| {
+            let (mut keys, mut exact) =
+                (pending[piece(task, TASK_CANDIDATES, count)].to_vec(), Vec::with_capacity(TASK_CANDIDATES));
+            let kept = thin(&mut keys);
+            // SAFETY: likewise.
+            unsafe { scattered::score(cpu, op, query, prepared, &keys[..kept], |key| exact.push(key)) };
+            let mut best = best.lock();
+            exact.into_iter().for_each(|key| best.offer(key));
+        });
     }
 
     /// Ends a round: raises the floor, keeps the candidates that reach it and are not yet scored, and counts them.

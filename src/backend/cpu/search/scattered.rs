@@ -1,6 +1,5 @@
 //! Scores rows that lie anywhere in a segment. The latency of memory limits the speed, so each is fetched ahead.
 
-use super::best::Best;
 use super::exact::{is_tuned, pair};
 use super::rows::Rows;
 use crate::backend::cpu::Cpu;
@@ -14,15 +13,22 @@ use crate::core::vector::Vector;
 /// How many bytes of rows are kept on their way from memory.
 const AHEAD_BYTES: usize = 2048;
 
-/// Offers the exact keys of some candidates to a query's list.
+/// Calls `offer` with the exact key of each of a query's candidates.
 ///
 /// # Safety
 /// The query is in the batch, and the candidates are rows of the segment.
-pub unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, prepared: &Prepared, candidates: &[Key], best: &mut Best) {
+pub unsafe fn score(
+    cpu: &Cpu,
+    op: &Rescore,
+    query: usize,
+    prepared: &Prepared,
+    candidates: &[Key],
+    offer: impl FnMut(Key),
+) {
     let (kernels, format) = (cpu.kernels, op.batch.format);
     // SAFETY: the caller's query is in the batch, and its candidates are rows of the segment.
     unsafe {
-        let scoring = Scoring { op, values: slice(op.batch.queries, query, format.dim as usize), candidates, best };
+        let scoring = Scoring { op, values: slice(op.batch.queries, query, format.dim as usize), candidates, offer };
         if is_tuned(format) {
             return kernels.with_doubles(Tuned(scoring, prepared.square));
         }
@@ -34,18 +40,18 @@ pub unsafe fn score(cpu: &Cpu, op: &Rescore, query: usize, prepared: &Prepared, 
     }
 }
 
-struct Scoring<'a, 'b> {
+struct Scoring<'a, F> {
     op: &'a Rescore,
     values: &'a [f32],
     candidates: &'a [Key],
-    best: &'a mut Best<'b>,
+    offer: F,
 }
 
-impl Scoring<'_, '_> {
+impl<F: FnMut(Key)> Scoring<'_, F> {
     /// `score` takes the query's values and a row's number.
     #[inline(always)]
     fn each(self, mut score: impl FnMut(&[f32], usize) -> f32) {
-        let Self { op, values, candidates, best } = self;
+        let Self { op, values, candidates, mut offer } = self;
         let (metric, row_bytes) = (op.batch.format.metric, op.batch.format.row_bytes());
         let ahead = AHEAD_BYTES.div_ceil(row_bytes.max(CACHE_LINE));
         let fetch = |candidate: &Key| {
@@ -60,15 +66,15 @@ impl Scoring<'_, '_> {
                 fetch(later);
             }
             let row = key::row(candidate);
-            best.offer(key::of_score(metric, score(values, row as usize), op.segment.first_row + row));
+            offer(key::of_score(metric, score(values, row as usize), op.segment.first_row + row));
         }
     }
 }
 
 /// With the query's square norm.
-struct Tuned<'a, 'b>(Scoring<'a, 'b>, f64);
+struct Tuned<'a, F>(Scoring<'a, F>, f64);
 
-impl WithDoubles for Tuned<'_, '_> {
+impl<F: FnMut(Key)> WithDoubles for Tuned<'_, F> {
     #[inline(always)]
     unsafe fn run<D: Doubles>(self) {
         let Self(scoring, square_norm) = self;

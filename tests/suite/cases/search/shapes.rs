@@ -44,6 +44,8 @@ fn large_tiles_of_long_queries(target: &Target) {
 fn few_queries_with_much_to_rescore(target: &Target) {
     check(target, Cosine, (16_001, 100, 1000), &[1, 3], 0);
     check(target, L2, (700, 1601, 2), &[2], 0);
+    // The CPU's threads share a lone query's candidates, both the likeliest and the rest.
+    check(target, L2, (2003, 1601, 400), &[1], 0);
 }
 
 /// The CPU then takes a group of them through the rows together: in one stage at the larger k, and else in two.
