@@ -43,6 +43,8 @@ pub struct SearchShape {
     pub few_queries: usize,
     /// With more, the fewest rows that the first stage takes. They all become candidates.
     pub first_rows: fn(dim: usize, k: usize, rows: usize) -> usize,
+    /// Up to this many queries, a scan is so slow for each that the screen repays keeping half the rows.
+    pub too_few_to_scan: usize,
     /// Whether the host ranks the exact keys, so that [`Roster::ids`] is a host address.
     pub ranks_on_host: bool,
     /// Given if a query's candidates are rescored by one processor of many, all of which share a scan.

@@ -133,7 +133,9 @@ impl Plan {
 /// can rescore in the time of a scan.
 fn against_a_scan(problem: &Problem, shape: SearchShape) -> (usize, usize) {
     let Problem { format, queries, rows, .. } = *problem;
-    let Some(scan) = shape.shared_scan else { return (4, u32::MAX as usize) };
+    let Some(scan) = shape.shared_scan else {
+        return (if queries <= shape.too_few_to_scan { 2 } else { 4 }, u32::MAX as usize);
+    };
     let sharing = if format.is_tuned() { scan.queries_in_a_pass } else { 1 };
     // Two processors can fill the bus.
     let processors = if problem.placement == Placement::Host { 2 } else { scan.processors };

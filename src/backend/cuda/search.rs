@@ -30,6 +30,7 @@ pub fn shape(context: &Context) -> SearchShape {
         most_queries: usize::MAX,
         few_queries: FEW_QUERIES,
         first_rows: |_, _, _| 1024,
+        too_few_to_scan: 0,
         ranks_on_host: false,
         shared_scan: Some(SharedScan { processors: context.multiprocessors, queries_in_a_pass }),
     }

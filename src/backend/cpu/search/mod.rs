@@ -41,6 +41,7 @@ pub fn shape(cpu: &Cpu) -> SearchShape {
         // A stage costs next to nothing here, and each one spares candidates.
         few_queries: 0,
         first_rows,
+        too_few_to_scan: 4,
         ranks_on_host: true,
         shared_scan: None,
     }

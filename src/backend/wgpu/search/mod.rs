@@ -52,6 +52,7 @@ pub fn shape(software: bool) -> SearchShape {
         // A software adapter is bound by its arithmetic at any size.
         few_queries: if software { 0 } else { 32 },
         first_rows: |_, _, _| 1024,
+        too_few_to_scan: 0,
         ranks_on_host: true,
         shared_scan: None,
     }

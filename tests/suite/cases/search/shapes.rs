@@ -46,6 +46,8 @@ fn few_queries_with_much_to_rescore(target: &Target) {
     check(target, L2, (700, 1601, 2), &[2], 0);
     // The CPU's threads share a lone query's candidates, both the likeliest and the rest.
     check(target, L2, (2003, 1601, 400), &[1], 0);
+    // It screens for the first two counts, and scans for the third.
+    check(target, Dot, (2003, 33, 1001), &[1, 4, 5], 0);
 }
 
 /// The CPU then takes a group of them through the rows together: in one stage at the larger k, and else in two.
