@@ -26,7 +26,7 @@ impl Gathered<'_> {
 pub unsafe fn offer(cpu: &Cpu, batch: &Batch, first_row: u32, gathered: &[Gathered]) {
     let words = Gathered::record_words(batch.format.row_bytes());
     let rows = gathered.iter().map(|item| item.records.len()).sum::<usize>() / words;
-    let work = rows.div_ceil(gathered.len().max(1)) * (batch.format.dim as usize * 8 + 512);
+    let work = rows.div_ceil(gathered.len().max(1)) * scattered::work(batch.format);
     cpu.split(gathered.len(), work, |part| {
         for &Gathered { query, records } in &gathered[part] {
             // SAFETY: the query is in the batch, and no other task has it.

@@ -39,7 +39,7 @@ pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
     let states = unsafe { slice::<QueryState>(batch.states, 0, count) };
     let offered = states.iter().map(|state| state.candidates as usize).sum::<usize>() / count;
     let scored = if op.settle { offered } else { offered.min(batch.k as usize) };
-    let work = offered * CANDIDATE_WORK + scored * scoring_work(op);
+    let work = offered * CANDIDATE_WORK + scored * scattered::work(batch.format);
     let workers = cpu.workers(count.saturating_mul(work));
     let group = count.div_ceil(count.div_ceil(MAX_GROUP_QUERIES).next_multiple_of(workers));
     // SAFETY: the queries are in the batch, and no other task has them.
@@ -49,11 +49,6 @@ pub unsafe fn run(cpu: &Cpu, op: &Rescore) {
     } else {
         cpu.split(count, work, |queries| queries.for_each(|query| rescore(query..query + 1)));
     }
-}
-
-/// For one candidate.
-fn scoring_work(op: &Rescore) -> usize {
-    op.batch.format.dim as usize * 8 + 512
 }
 
 /// Whether that many candidates repay going by windows.
@@ -152,7 +147,7 @@ impl<'a> Candidates<'a> {
         let row = |key| unsafe { slice(op.segment.rows, key::row(key) as usize, dim) };
         let thin = |keys: &mut [Key]| rough.map_or(keys.len(), |rough| rough.keep(keys, row));
 
-        let workers = if op.batch.count == 1 { cpu.workers(count * scoring_work(op)) } else { 1 };
+        let workers = if op.batch.count == 1 { cpu.workers(count * scattered::work(format)) } else { 1 };
         if workers == 1 {
             let kept = thin(pending);
             // SAFETY: the query is in the batch, and candidates are rows of the segment.

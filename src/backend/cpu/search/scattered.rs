@@ -5,13 +5,18 @@ use super::rows::Rows;
 use crate::backend::cpu::Cpu;
 use crate::backend::cpu::kernels::{CACHE_LINE, Doubles, WithDoubles, prefetch};
 use crate::backend::cpu::layout::{self, item, slice};
-use crate::backend::search_ops::Rescore;
+use crate::backend::search_ops::{Format, Rescore};
 use crate::core::key::{self, Key};
 use crate::core::metric::Prepared;
 use crate::core::vector::Vector;
 
 /// How many bytes of rows are kept on their way from memory.
 const AHEAD_BYTES: usize = 2048;
+
+/// Scoring one row takes as long as streaming this many bytes.
+pub fn work(format: Format) -> usize {
+    format.dim as usize * 8 + 512
+}
 
 /// Calls `offer` with the exact key of each of a query's candidates.
 ///
