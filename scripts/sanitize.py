@@ -21,8 +21,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
-# A sanitizer makes every launch of this trial wait out the resident kernel's ten seconds.
-NEVER_RUN = "*/frees_and_loads_under_traffic"
+NEVER_RUN = [
+    # A sanitizer makes every launch of this trial wait out the resident kernel's ten seconds.
+    "*/frees_and_loads_under_traffic",
+    # This one would take the growth of the sanitizer's heap for a leak. `load_of_64_threads` makes the same calls.
+    "*/large_load_of_64_threads_leaks_nothing",
+]
 PREFIX = "========="
 # Any other line of the tool's is a report, as the exit status need not show a warning or a fault of its own.
 ROUTINE = {"", "COMPUTE-SANITIZER", "LEAK SUMMARY: 0 bytes leaked in 0 allocations"}
@@ -194,7 +198,7 @@ def main() -> int:
         sys.exit(f"compute-sanitizer is neither on the PATH nor in {toolkit}")
     suite = str(args.suite.resolve())
     listed = re.findall(r"(?m)^(\S+): test$", subprocess.check_output([suite, "--list"], text=True))
-    chosen = [trial for trial in listed if not matches(trial, [NEVER_RUN, *args.skip])]
+    chosen = [trial for trial in listed if not matches(trial, [*NEVER_RUN, *args.skip])]
     for pattern in args.patterns:
         if not any(fnmatchcase(trial, pattern) for trial in chosen):
             sys.exit(f"no trial that can be run matches {pattern!r}")

@@ -8,7 +8,7 @@ use crate::support::client::{Client, Shared};
 use crate::support::random::Random;
 use crate::support::target::{Target, effort};
 
-cases!("sequences": of_any_calls, large_load_of_64_threads_leaks_nothing);
+cases!("sequences": of_any_calls, load_of_64_threads, large_load_of_64_threads_leaks_nothing);
 
 const THREADS: usize = 64;
 const LEAST_ROUNDS: usize = 4;
@@ -30,6 +30,27 @@ fn of_any_calls(target: &Target) {
     );
 }
 
+/// Each call of it makes a round of calls from every thread.
+fn load<'a>(target: &Target, shared: &'a Shared) -> impl FnMut() + use<'a> {
+    let (steps, mut random) = (effort() * target.by_speed(4, 60), target.random());
+    // The same threads serve every round, as a driver may keep something for each thread that it has ever met.
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build().unwrap();
+    move || {
+        let seeds = [(); THREADS].map(|()| random.bits());
+        threads.broadcast(|thread| {
+            let (mut client, mut random) = (Client::new(shared, thread.index()), Random(seeds[thread.index()]));
+            (0..steps).for_each(|_| client.step(random.bits()));
+            client.finish();
+        });
+        assert_eq!(shared.index.info().count, 0);
+    }
+}
+
+/// It does not weigh the heap, so it can run under a sanitizer, whose own records grow there.
+fn load_of_64_threads(target: &Target) {
+    load(target, &Shared::new(target.open(), THREADS))();
+}
+
 /// The bytes that the process has allocated, its threads, and the bytes held on the device.
 fn footprint(shared: &Shared) -> [isize; 3] {
     shared.index.compact().unwrap();
@@ -44,17 +65,10 @@ fn footprint(shared: &Shared) -> [isize; 3] {
 /// A driver's pools grow until they have met the most calls at once, but a leak grows in every round.
 fn large_load_of_64_threads_leaks_nothing(target: &Target) {
     target.alone(|| {
-        let (shared, steps, mut random) =
-            (Shared::new(target.open(), THREADS), effort() * target.by_speed(4, 60), target.random());
-        // The same threads serve every round, as a driver may keep something for each thread that it has ever met.
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(THREADS).build().unwrap();
+        let shared = Shared::new(target.open(), THREADS);
+        let mut load = load(target, &shared);
         let mut round = || {
-            let seeds = [(); THREADS].map(|()| random.bits());
-            threads.broadcast(|thread| {
-                let (mut client, mut random) = (Client::new(&shared, thread.index()), Random(seeds[thread.index()]));
-                (0..steps).for_each(|_| client.step(random.bits()));
-                client.finish();
-            });
+            load();
             footprint(&shared)
         };
         let mut after = Vec::from([(); LEAST_ROUNDS].map(|()| round()));
@@ -63,6 +77,5 @@ fn large_load_of_64_threads_leaks_nothing(target: &Target) {
             assert!(after.len() < MOST_ROUNDS, "heap, threads and device after each round: {after:?}");
             after.push(round());
         }
-        assert_eq!(shared.index.info().count, 0);
     });
 }
