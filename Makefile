@@ -49,6 +49,7 @@ EXAMPLES := $(filter-out $(MPI_EXAMPLE),$(patsubst examples-c/%.c,$(BUILD)/examp
 HOST_TESTS := $(patsubst tests/host/%.c,$(BUILD)/tests/%,$(wildcard tests/host/*.c))
 SOURCE_TREE_TESTS := tests/source_tree.py tests/test_header.py tests/test_install.py tests/test_libraries.py tests/test_python.py
 SOURCE_TREE_TESTS += tests/test_wrapper.py tests/test_sanitizers.py tests/test_frozen.py tests/test_sanitize_script.py
+SOURCE_TREE_TESTS += tests/test_unshared_kernels.py
 COMPILED_BY := $(BUILD)/generated/compile-command
 BUNDLE := $(BUILD)/gpu-bundle
 
@@ -158,6 +159,7 @@ gpu-bundle: examples host-tests
 	cp benches/*.py $(BUNDLE)/benches
 	cp --parents $(HEADER) python/simsheaf/*.py python/tests/*.py docs/python.md docs/from-faiss.md docs/file-format.md $(BUNDLE)
 	cp scripts/sanitize.py $(BUNDLE)
+	$(PYTHON) scripts/unshared_kernels.py cuda/generated/*.ptx > $(BUNDLE)/tests/unshared-kernels.txt
 	install -m 755 scripts/run_bundle.sh $(BUNDLE)/run
 	$(if $(SIMSHEAF_DATA),cp -RL '$(SIMSHEAF_DATA)' $(BUNDLE)/data && chmod -R u+w $(BUNDLE)/data)
 	@du -sh $(BUNDLE)

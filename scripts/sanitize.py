@@ -27,6 +27,18 @@ NEVER_RUN = [
     # This one would take the growth of the sanitizer's heap for a leak. `load_of_64_threads` makes the same calls.
     "*/large_load_of_64_threads_leaks_nothing",
 ]
+# Under racecheck each of these has a process of its own, with one more option.
+RACECHECK_NEEDS = {
+    # It would lose track of the launches that these make from several threads.
+    "*/during_adds": "--force-blocking-launches",
+    "*/searches_see_whole_versions": "--force-blocking-launches",
+    "*/each_search_sees_a_whole_one": "--force-blocking-launches",
+    "*/load_of_64_threads": "--force-blocking-launches",
+    # This one repeats a search until it takes under 100 ms, which a checked one never does.
+    "*/timeout_changes_nothing": "--launch-count=6",
+}
+# Beside the suite, from `unshared_kernels.py`. Each launch that racecheck follows costs milliseconds.
+UNSHARED_KERNELS = "unshared-kernels.txt"
 PREFIX = "========="
 # Any other line of the tool's is a report, as the exit status need not show a warning or a fault of its own.
 ROUTINE = {"", "COMPUTE-SANITIZER", "LEAK SUMMARY: 0 bytes leaked in 0 allocations"}
@@ -135,19 +147,32 @@ class Record:
                 print(line, file=file)
 
 
-async def run_all(
-    args: argparse.Namespace, command: list[str], listed: list[str], due: list[str], record: Record
-) -> None:
+def own_options(args: argparse.Namespace, trial: str) -> list[str]:
+    """What the trial needs beyond the user's options. The sanitizer takes each at most once."""
+    given = {option.partition("=")[0] for option in args.options}
+    needs = RACECHECK_NEEDS.items() if args.tool == "racecheck" else {}.items()
+    return [need for pattern, need in needs if fnmatchcase(trial, pattern) and need.partition("=")[0] not in given]
+
+
+def take_batch(args: argparse.Namespace, waiting: deque[str]) -> list[str]:
+    # Smaller batches at the end keep every process busy.
+    size = min(args.batch, 1 + (len(waiting) - 1) // args.jobs)
+    batch = [waiting.popleft()]
+    while len(batch) < size and not any(own_options(args, trial) for trial in (batch[0], waiting[0])):
+        batch.append(waiting.popleft())
+    return batch
+
+
+async def run_all(args: argparse.Namespace, tool: list[str], listed: list[str], due: list[str], record: Record) -> None:
     waiting, interruption = deque(due), asyncio.Future[None]()
+    suite = [str(args.suite.resolve()), "--format=json", "--test-threads=1", "--exact"]
 
     async def work() -> None:
         while waiting and not interruption.done():
-            # Smaller batches at the end keep every process busy.
-            batch = [waiting.popleft() for _ in range(min(args.batch, 1 + (len(waiting) - 1) // args.jobs))]
-            batch.sort(key=listed.index)
+            batch = sorted(take_batch(args, waiting), key=listed.index)
             # The suite takes one filter, so a process gets its share by skipping all the rest.
             skips = [f"--skip={trial}" for trial in listed if trial not in batch]
-            run = await watch([*command, *skips], args.limit, interruption)
+            run = await watch([*tool, *own_options(args, batch[0]), *suite, *skips], args.limit, interruption)
             verdicts = judge(batch, run)
             waiting.extend(trial for trial in batch if trial not in verdicts)
             if BAD & set(verdicts.values()):
@@ -196,8 +221,7 @@ def main() -> int:
     sanitizer = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
     if not sanitizer:
         sys.exit(f"compute-sanitizer is neither on the PATH nor in {toolkit}")
-    suite = str(args.suite.resolve())
-    listed = re.findall(r"(?m)^(\S+): test$", subprocess.check_output([suite, "--list"], text=True))
+    listed = re.findall(r"(?m)^(\S+): test$", subprocess.check_output([args.suite.resolve(), "--list"], text=True))
     chosen = [trial for trial in listed if not matches(trial, [*NEVER_RUN, *args.skip])]
     for pattern in args.patterns:
         if not any(fnmatchcase(trial, pattern) for trial in chosen):
@@ -205,12 +229,14 @@ def main() -> int:
     chosen = [trial for trial in chosen if matches(trial, args.patterns)]
 
     record = Record(args.record, shlex.join([args.tool, *args.options]))
-    command = [sanitizer, "--tool", args.tool, "--target-processes", "all", "--error-exitcode", "99", *args.options]
-    command += [suite, "--format=json", "--test-threads=1", "--exact"]
+    tool = [sanitizer, "--tool", args.tool, "--target-processes", "all", "--error-exitcode", "99", *args.options]
+    unshared = args.suite.parent / UNSHARED_KERNELS
+    if args.tool == "racecheck" and unshared.exists():
+        tool += ["--kernel-name-exclude", f"regex=^({'|'.join(unshared.read_text().split())})$"]
     due = [trial for trial in chosen if record.verdicts.get(trial) not in GOOD]
     # What has been tried goes last, so that a second run gets further than the first.
     due.sort(key=lambda trial: trial in record.verdicts)
-    asyncio.run(run_all(args, command, listed, due, record))
+    asyncio.run(run_all(args, tool, listed, due, record))
 
     counts = Counter(record.verdicts.get(trial, "not run") for trial in chosen)
     print(f"{record.check}: of {len(chosen)} trials,", ", ".join(f"{n} {name}" for name, n in sorted(counts.items())))

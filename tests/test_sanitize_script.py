@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import unittest
+from itertools import groupby
 from pathlib import Path
 
 from source_tree import ROOT
@@ -37,6 +38,8 @@ sys.exit(status)
 SANITIZER = """
 import subprocess, sys
 start = next(place for place, word in enumerate(sys.argv) if word.endswith("/suite"))
+with open("options", "a") as options:
+    print(*sys.argv[7:start], file=options)
 print("========= COMPUTE-SANITIZER")
 status = subprocess.call(sys.argv[start:])
 if status < 0:
@@ -96,6 +99,14 @@ class Script(unittest.TestCase):
     def begun(self):
         return [line.split() for line in (self.folder / "begun").read_text().splitlines()]
 
+    def processes(self):
+        """The trials of each, and the options that the sanitizer got beyond its usual ones. They are then forgotten."""
+        trials = [[trial for trial, _ in group] for _, group in groupby(self.begun(), key=lambda line: line[1])]
+        options = (self.folder / "options").read_text().splitlines()
+        for name in "begun", "options", "record":
+            (self.folder / name).write_text("")
+        return list(zip(trials, options, strict=True))
+
     def wait_until(self, condition):
         deadline = time.monotonic() + 60
         while not condition():
@@ -112,10 +123,30 @@ class Script(unittest.TestCase):
 
     def test_each_chosen_trial_runs_once(self):
         chosen = [f"cuda/{number}" for number in range(11)] + ["cuda-sm80/1", "cuda/skips"]
-        trials = " ".join(["cpu/1", "cuda/large", "cuda/resident/frees_and_loads_under_traffic", *chosen])
-        output = self.run_script(0, trials, "--jobs=3", "--batch=3", "--skip=*large*", "--tool=racecheck")
+        never = ["cuda/resident/frees_and_loads_under_traffic", "cuda/sequences/large_load_of_64_threads_leaks_nothing"]
+        trials = " ".join(["cpu/1", "cuda/large", *never, *chosen])
+        output = self.run_script(0, trials, "--jobs=3", "--batch=3", "--skip=*large", "--tool=racecheck")
         self.assertIn("racecheck: of 13 trials, 12 clean, 1 skipped", output)
         self.assertCountEqual([trial for trial, _ in self.begun()], chosen)
+
+    def test_a_trial_that_needs_an_option_under_racecheck_gets_it_alone(self):
+        first, adds, timeout, *last = ["cuda/a", "cuda/during_adds", "cuda/timeout_changes_nothing", "cuda/b", "cuda/c"]
+        trials = " ".join([first, adds, timeout, *last])
+        self.run_script(0, trials, "--tool=racecheck")
+        self.assertEqual(
+            self.processes(),
+            [([first], ""), ([adds], "--force-blocking-launches"), ([timeout], "--launch-count=6"), (last, "")],
+        )
+        self.run_script(0, timeout, "--tool=racecheck", "--options=--launch-count 40")
+        self.assertEqual(self.processes(), [([timeout], "--launch-count 40")])
+        self.run_script(0, trials)
+        self.assertEqual(self.processes(), [(trials.split(), "")])
+
+    def test_only_racecheck_passes_over_kernels_with_no_shared_memory(self):
+        (self.folder / "unshared-kernels.txt").write_text("fold\nsift\n")
+        for tool, options in ("racecheck", "--kernel-name-exclude regex=^(fold|sift)$"), ("memcheck", ""):
+            self.run_script(0, "cuda/a", f"--tool={tool}")
+            self.assertEqual(self.processes(), [(["cuda/a"], options)])
 
     def test_a_report_counts_against_its_process_whatever_the_status(self):
         output = self.run_script(1, "cuda/a cuda/warns cuda/b", "--batch=2")
