@@ -29,7 +29,7 @@ NEVER_RUN = [
 ]
 # Under racecheck each of these has a process of its own, with one more option.
 RACECHECK_NEEDS = {
-    # It would lose track of the launches that these make from several threads.
+    # It can lose track of launches that are made from several threads.
     "*/during_adds": "--force-blocking-launches",
     "*/searches_see_whole_versions": "--force-blocking-launches",
     "*/each_search_sees_a_whole_one": "--force-blocking-launches",
