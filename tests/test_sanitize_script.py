@@ -1,6 +1,7 @@
 """The verdicts of `run sanitize`, with stand-ins for the suite and for compute-sanitizer, which needs a GPU."""
 
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -141,6 +142,12 @@ class Script(unittest.TestCase):
         self.assertEqual(self.processes(), [([timeout], "--launch-count 40")])
         self.run_script(0, trials)
         self.assertEqual(self.processes(), [(trials.split(), "")])
+
+    def test_the_trials_that_it_names_exist(self):
+        script = runpy.run_path(ROOT / "scripts" / "sanitize.py")
+        cases = "".join(path.read_text() for path in (ROOT / "tests" / "suite" / "cases").rglob("*.rs"))
+        patterns = [*script["NEVER_RUN"], *script["RACECHECK_NEEDS"]]
+        self.assertEqual([pattern for pattern in patterns if f"fn {pattern.removeprefix('*/')}(" not in cases], [])
 
     def test_only_racecheck_passes_over_kernels_with_no_shared_memory(self):
         (self.folder / "unshared-kernels.txt").write_text("fold\nsift\n")

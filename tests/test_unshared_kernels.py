@@ -9,6 +9,7 @@ from pathlib import Path
 from source_tree import ROOT
 
 FUNCTIONS = """
+.extern .shared .align 16 .b8 ring[];
 .extern .func (.param .b32 result) elsewhere(.param .b32 value);
 .func (.param .b32 result) stores(.param .b32 value);
 .func (.param .b32 result) passes_on(
@@ -22,6 +23,10 @@ stores,
 .func (.param .b32 result) stores(.param .b32 value)
 {
 st.shared.u32 [%r1], %r2;
+}
+.func recurses$1()
+{
+ld.shared.u32 %r1, [%r2];
 }
 .func recurses()
 {
@@ -47,6 +52,9 @@ class Kernels(unittest.TestCase):
             kernel("direct", "ld.shared.u32 %r1, [%r2];"),
             kernel("two_calls_away", "call.uni (retval0),\npasses_on,\n(param0);"),
             kernel("recursive", "call.uni\nrecurses,\n();"),
+            kernel("namesake", "call.uni recurses$1, ();"),
+            kernel("generic_address", "st.u32 [ring], %r1;"),
+            kernel("unread_call", "call.uni /* a remark */ recurses, ();"),
             kernel("by_pointer", "call (retval0),\n%rd1,\n(param0), prototype;"),
             kernel("external", "call.uni (retval0),\nelsewhere,\n(param0);"),
             kernel("in_one_module"),
