@@ -149,9 +149,11 @@ class Record:
 
 def own_options(args: argparse.Namespace, trial: str) -> list[str]:
     """What the trial needs beyond the user's options. The sanitizer takes each at most once."""
+    if args.tool != "racecheck":
+        return []
     given = {option.partition("=")[0] for option in args.options}
-    needs = RACECHECK_NEEDS.items() if args.tool == "racecheck" else {}.items()
-    return [need for pattern, need in needs if fnmatchcase(trial, pattern) and need.partition("=")[0] not in given]
+    needs = [need for pattern, need in RACECHECK_NEEDS.items() if fnmatchcase(trial, pattern)]
+    return [need for need in needs if need.partition("=")[0] not in given]
 
 
 def take_batch(args: argparse.Namespace, waiting: deque[str]) -> list[str]:
