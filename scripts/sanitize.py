@@ -27,15 +27,25 @@ NEVER_RUN = [
     # This one would take the growth of the sanitizer's heap for a leak. `load_of_64_threads` makes the same calls.
     "*/large_load_of_64_threads_leaks_nothing",
 ]
+NEVER_RACECHECKED = [
+    # The tool loses launches when many threads create and destroy streams. `of_any_calls` makes these calls from one.
+    "*/load_of_64_threads",
+    # This one would take hours. `tasks_from_eight_threads` is the same trial with 800 tasks.
+    "*/large_million_tasks",
+]
 # Under racecheck each of these has a process of its own, with one more option.
 RACECHECK_NEEDS = {
     # It can lose track of launches that are made from several threads.
     "*/during_adds": "--force-blocking-launches",
     "*/searches_see_whole_versions": "--force-blocking-launches",
     "*/each_search_sees_a_whole_one": "--force-blocking-launches",
-    "*/load_of_64_threads": "--force-blocking-launches",
+    # With launches that do not block, the tool takes tens of gigabytes of the host's memory in these.
+    "*/search/several_segments": "--force-blocking-launches",
+    "*/search/every_dimension": "--force-blocking-launches",
     # This one repeats a search until it takes under 100 ms, which a checked one never does.
     "*/timeout_changes_nothing": "--launch-count=6",
+    # This one repeats the same launches for each of its updates.
+    "*/large_no_drift_in_100000_updates": "--launch-count=1000",
 }
 # Beside the suite, from `unshared_kernels.py`. Each launch that racecheck follows costs milliseconds.
 UNSHARED_KERNELS = "unshared-kernels.txt"
@@ -48,6 +58,8 @@ SUITE_FAILED = (
     "Error: process didn't terminate successfully",
     "The application may have hit an error",
 )
+# racecheck says it of correct programs too, and counts it as a hazard in its summary.
+LOST_LAUNCH = "Internal Sanitizer Error: Detected a failure to track a kernel launch"
 ENDING = re.compile(r'\{ "type": "test", "name": "([^"]+)", "event": "(ok|ignored|failed)"')
 VERDICTS = {"ok": "clean", "ignored": "skipped", "failed": "failed"}
 GOOD, BAD = {"clean", "skipped"}, {"reported", "failed"}
@@ -107,6 +119,10 @@ def judge(batch: list[str], run: Run) -> dict[str, str]:
     said = {line.partition(PREFIX)[2].strip() for line in run.lines} - ROUTINE
     unfinished = [trial for trial in batch if trial not in run.verdicts][:1]
     begun = [*run.verdicts, *unfinished]
+    lost = {line for line in said if line.startswith(LOST_LAUNCH)}
+    passed = not unfinished and "failed" not in run.verdicts.values()
+    if lost and passed and [line.partition(":")[0] for line in said - lost] == ["RACECHECK SUMMARY"]:
+        return dict.fromkeys(begun, "untracked")
     if not all(line.startswith(SUITE_FAILED) for line in said - SUMMARIES):
         return dict.fromkeys(begun, "reported")
     # Only at its end does the tool say that it never attached, so the trials before a stop are not known to be clean.
@@ -217,6 +233,22 @@ def matches(trial: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(trial, pattern) for pattern in patterns)
 
 
+def choose(args: argparse.Namespace, listed: list[str]) -> list[str]:
+    """The trials that were asked for, but for those that the tool cannot check, which it names."""
+    chosen = []
+    for trial in listed:
+        if not matches(trial, args.patterns) or matches(trial, args.skip):
+            continue
+        if matches(trial, NEVER_RUN) or (args.tool == "racecheck" and matches(trial, NEVER_RACECHECKED)):
+            print(f"{trial} is left out, as {args.tool} cannot check it", flush=True)
+        else:
+            chosen.append(trial)
+    for pattern in args.patterns:
+        if not any(fnmatchcase(trial, pattern) for trial in chosen):
+            sys.exit(f"no trial that can be run matches {pattern!r}")
+    return chosen
+
+
 def main() -> int:
     args = parse_arguments()
     toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda") / "bin"
@@ -224,11 +256,7 @@ def main() -> int:
     if not sanitizer:
         sys.exit(f"compute-sanitizer is neither on the PATH nor in {toolkit}")
     listed = re.findall(r"(?m)^(\S+): test$", subprocess.check_output([args.suite.resolve(), "--list"], text=True))
-    chosen = [trial for trial in listed if not matches(trial, [*NEVER_RUN, *args.skip])]
-    for pattern in args.patterns:
-        if not any(fnmatchcase(trial, pattern) for trial in chosen):
-            sys.exit(f"no trial that can be run matches {pattern!r}")
-    chosen = [trial for trial in chosen if matches(trial, args.patterns)]
+    chosen = choose(args, listed)
 
     record = Record(args.record, shlex.join([args.tool, *args.options]))
     tool = [sanitizer, "--tool", args.tool, "--target-processes", "all", "--error-exitcode", "99", *args.options]

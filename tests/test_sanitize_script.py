@@ -27,6 +27,8 @@ for trial in (trial for trial in trials if f"--skip={trial}" not in sys.argv):
     deed = trial.split("/")[-1] if "MENDED" not in os.environ else ""
     if deed == "warns":
         print("========= Error in printing record")
+    if deed == "loses":
+        print("========= Internal Sanitizer Error: Detected a failure to track a kernel launch. Future records")
     if deed == "hangs":
         time.sleep(600)
     if deed == "crashes":
@@ -146,8 +148,25 @@ class Script(unittest.TestCase):
     def test_the_trials_that_it_names_exist(self):
         script = runpy.run_path(ROOT / "scripts" / "sanitize.py")
         cases = "".join(path.read_text() for path in (ROOT / "tests" / "suite" / "cases").rglob("*.rs"))
-        patterns = [*script["NEVER_RUN"], *script["RACECHECK_NEEDS"]]
-        self.assertEqual([pattern for pattern in patterns if f"fn {pattern.removeprefix('*/')}(" not in cases], [])
+        patterns = [*script["NEVER_RUN"], *script["NEVER_RACECHECKED"], *script["RACECHECK_NEEDS"]]
+        self.assertEqual([pattern for pattern in patterns if f"fn {pattern.split('/')[-1]}(" not in cases], [])
+
+    def test_only_racecheck_leaves_out_the_load_and_it_says_so(self):
+        trials = "cuda/a cuda/load_of_64_threads"
+        self.assertIn("cuda/load_of_64_threads is left out", self.run_script(0, trials, "--tool=racecheck"))
+        self.assertEqual(self.processes(), [(["cuda/a"], "")])
+        self.assertNotIn("left out", self.run_script(0, trials))
+        self.assertEqual(self.processes(), [(trials.split(), "")])
+
+    def test_a_lost_launch_is_not_clean_but_a_later_run_can_be(self):
+        self.run_script(1, "cuda/a cuda/loses", "--tool=racecheck")
+        self.assertEqual(self.verdicts(), {"cuda/a": "untracked", "cuda/loses": "untracked"})
+        self.assertIn("2 clean", self.run_script(0, "cuda/a cuda/loses", "--tool=racecheck", MENDED="1"))
+
+    def test_a_lost_launch_hides_no_report_failure_or_crash(self):
+        trials = "cuda/1/loses cuda/warns cuda/2/loses cuda/fails cuda/3/loses cuda/crashes"
+        self.run_script(1, trials, "--tool=racecheck", "--batch=2")
+        self.assertEqual(self.verdicts(), dict.fromkeys(trials.split(), "reported"))
 
     def test_only_racecheck_passes_over_kernels_with_no_shared_memory(self):
         (self.folder / "unshared-kernels.txt").write_text("fold\nsift\n")
