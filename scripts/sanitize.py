@@ -49,6 +49,7 @@ RACECHECK_NEEDS = {
 }
 # Beside the suite, from `unshared_kernels.py`. Each launch that racecheck follows costs milliseconds.
 UNSHARED_KERNELS = "unshared-kernels.txt"
+ERROR_STATUS = 99
 PREFIX = "========="
 # Any other line of the tool's is a report, as the exit status need not show a warning or a fault of its own.
 ROUTINE = {"", "COMPUTE-SANITIZER", "LEAK SUMMARY: 0 bytes leaked in 0 allocations"}
@@ -116,19 +117,19 @@ async def watch(command: list[str], limit: float | None, interruption: asyncio.F
 
 def judge(batch: list[str], run: Run) -> dict[str, str]:
     """The verdicts of the trials. Those that get none are still to be run."""
-    said = {line.partition(PREFIX)[2].strip() for line in run.lines} - ROUTINE
+    said = {line.partition(PREFIX)[2].strip() for line in run.lines if LOST_LAUNCH not in line} - ROUTINE
+    lost = sum(LOST_LAUNCH in line for line in run.lines)
     unfinished = [trial for trial in batch if trial not in run.verdicts][:1]
     begun = [*run.verdicts, *unfinished]
-    lost = {line for line in said if line.startswith(LOST_LAUNCH)}
-    passed = not unfinished and "failed" not in run.verdicts.values()
-    if lost and passed and [line.partition(":")[0] for line in said - lost] == ["RACECHECK SUMMARY"]:
+    ended_well = run.status == ERROR_STATUS and not unfinished and "failed" not in run.verdicts.values()
+    if lost and ended_well and [line.partition(" hazard")[0] for line in said] == [f"RACECHECK SUMMARY: {lost}"]:
         return dict.fromkeys(begun, "untracked")
     if not all(line.startswith(SUITE_FAILED) for line in said - SUMMARIES):
         return dict.fromkeys(begun, "reported")
     # Only at its end does the tool say that it never attached, so the trials before a stop are not known to be clean.
     if run.status is None and (unfinished or run.interrupted) and "failed" not in run.verdicts.values():
         return dict.fromkeys(unfinished, "stopped")
-    if run.status == 0 and not unfinished and said and said <= SUMMARIES:
+    if run.status == 0 and not unfinished and not lost and said and said <= SUMMARIES:
         return run.verdicts
     return dict.fromkeys(begun, "failed")
 
@@ -259,7 +260,8 @@ def main() -> int:
     chosen = choose(args, listed)
 
     record = Record(args.record, shlex.join([args.tool, *args.options]))
-    tool = [sanitizer, "--tool", args.tool, "--target-processes", "all", "--error-exitcode", "99", *args.options]
+    tool = [sanitizer, "--tool", args.tool, "--target-processes", "all", "--error-exitcode", str(ERROR_STATUS)]
+    tool += args.options
     unshared = args.suite.parent / UNSHARED_KERNELS
     if args.tool == "racecheck" and unshared.exists():
         tool += ["--kernel-name-exclude", f"regex=^({'|'.join(unshared.read_text().split())})$"]

@@ -27,6 +27,9 @@ for trial in (trial for trial in trials if f"--skip={trial}" not in sys.argv):
     deed = trial.split("/")[-1] if "MENDED" not in os.environ else ""
     if deed == "warns":
         print("========= Error in printing record")
+    if deed in ("loses", "races"):
+        with open("hazards", "a") as hazards:
+            print(file=hazards)
     if deed == "loses":
         print("========= Internal Sanitizer Error: Detected a failure to track a kernel launch. Future records")
     if deed == "hangs":
@@ -39,7 +42,9 @@ for trial in (trial for trial in trials if f"--skip={trial}" not in sys.argv):
 sys.exit(status)
 """
 SANITIZER = """
-import subprocess, sys
+import pathlib, subprocess, sys
+hazards = pathlib.Path("hazards")
+hazards.write_text("")
 start = next(place for place, word in enumerate(sys.argv) if word.endswith("/suite"))
 with open("options", "a") as options:
     print(*sys.argv[7:start], file=options)
@@ -54,7 +59,9 @@ if "--leak-check" in sys.argv:
     print("========= LEAK SUMMARY: 0 bytes leaked in 0 allocations")
 summary = "ERROR SUMMARY: 0 errors"
 if "racecheck" in sys.argv:
-    summary = "RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"
+    count = len(hazards.read_text())
+    summary = f"RACECHECK SUMMARY: {count} hazards displayed ({count} errors, 0 warnings)"
+    status = 99 if count else status
 if "--no-summary" not in sys.argv:
     print("=========", summary)
 sys.exit(status)
@@ -164,9 +171,13 @@ class Script(unittest.TestCase):
         self.assertIn("2 clean", self.run_script(0, "cuda/a cuda/loses", "--tool=racecheck", MENDED="1"))
 
     def test_a_lost_launch_hides_no_report_failure_or_crash(self):
-        trials = "cuda/1/loses cuda/warns cuda/2/loses cuda/fails cuda/3/loses cuda/crashes"
+        trials = "cuda/1/loses cuda/warns cuda/2/loses cuda/fails cuda/3/loses cuda/crashes cuda/4/loses cuda/races"
         self.run_script(1, trials, "--tool=racecheck", "--batch=2")
         self.assertEqual(self.verdicts(), dict.fromkeys(trials.split(), "reported"))
+
+    def test_a_lost_launch_before_an_interruption_blames_no_trial(self):
+        self.interrupt(2, "cuda/loses cuda/hangs", "--tool=racecheck")
+        self.assertEqual(self.verdicts(), {"cuda/hangs": "stopped"})
 
     def test_only_racecheck_passes_over_kernels_with_no_shared_memory(self):
         (self.folder / "unshared-kernels.txt").write_text("fold\nsift\n")
