@@ -36,7 +36,7 @@ impl Nodes {
             let (count, dim) = (states.rows(), states.cols());
             ensure!(dim > 0 || count == 0, InvalidArgument, "states.cols is 0; expected a dimension of at least 1");
             ensure!(dim <= MAX_DIM, Limit, "states.cols is {dim}; the limit of a dimension is {MAX_DIM}");
-            return (1..=count).try_for_each(|nodes| self.0.push((before + nodes * dim) as u32));
+            return self.0.push_evenly((before + dim) as u32, dim as u32, count);
         };
 
         let count = node_dims.len();

@@ -51,8 +51,43 @@ impl Numbers {
         Ok(())
     }
 
+    /// Adds `count` values, `step` apart. That takes no time if they go on as the list does.
+    pub fn push_evenly(&mut self, first: u32, step: u32, count: usize) -> Result<()> {
+        for done in 0..count {
+            let value = first + step * done as u32;
+            if self.step() == Some(step) && value == self.continued(self.even) {
+                self.even += count - done;
+                break;
+            }
+            self.push(value)?;
+            if !self.rest.is_empty() {
+                alloc::reserve(&mut self.rest, count - done - 1)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.rest.truncate(len.saturating_sub(self.even));
         self.even = self.even.min(len);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Numbers;
+
+    #[test]
+    fn a_run_gives_the_list_that_its_values_do() {
+        for start in [&[][..], &[0], &[0, 3], &[0, 2, 4], &[0, 1, 3]] {
+            for (first, step, count) in [(3, 3, 0), (3, 3, 1), (3, 3, 5), (6, 3, 5), (6, 2, 5), (7, 2, 5)] {
+                let mut numbers = Numbers::collect(start.iter().copied()).unwrap();
+                numbers.push_evenly(first, step, count).unwrap();
+                let run = (0..count as u32).map(|done| first + step * done);
+                let expected = Numbers::collect(start.iter().copied().chain(run)).unwrap();
+                let all = |list: &Numbers| (list.step(), Vec::from_iter((0..list.len()).map(|place| list.get(place))));
+                assert_eq!(all(&numbers), all(&expected));
+            }
+        }
     }
 }
