@@ -21,16 +21,12 @@ pub struct Flight {
     pub slot: usize,
     pub outputs: Outputs,
     pub runner: Runner,
+    /// What the task reads. A tensor's deleter may wait for the worker, so the worker must not be the last to hold one.
+    pub _held: Box<dyn Send>,
 }
 
 pub enum Runner {
-    Kernel {
-        ring: Arc<Ring>,
-        sequence: u64,
-        submitted: Instant,
-        /// What the task reads.
-        _held: Box<dyn Send>,
-    },
+    Kernel { ring: Arc<Ring>, sequence: u64, submitted: Instant },
     Worker(Promise<Found>),
 }
 
@@ -39,7 +35,7 @@ impl Flight {
     /// outcome. An error means that the kernel cannot run.
     pub fn finish(&self, deadline: Deadline, power: Power) -> Result<Option<Result<()>>> {
         let (ring, sequence, submitted) = match &self.runner {
-            Runner::Kernel { ring, sequence, submitted, .. } => (ring, *sequence, submitted),
+            Runner::Kernel { ring, sequence, submitted } => (ring, *sequence, submitted),
             Runner::Worker(promise) => {
                 return Ok(promise.take(deadline).map(|found| found.map(|found| self.outputs.write_found(&found))));
             }
@@ -70,7 +66,7 @@ impl Flight {
     /// entry, the slot is still in use, and this gives its sequence number.
     pub fn give_up(self, worker: &Worker, power: Power) -> Option<u64> {
         let (ring, sequence, submitted) = match &self.runner {
-            Runner::Kernel { ring, sequence, submitted, .. } => (ring, *sequence, submitted),
+            Runner::Kernel { ring, sequence, submitted } => (ring, *sequence, submitted),
             Runner::Worker(promise) => {
                 if !worker.cancel(promise) && matches!(self.outputs, Outputs::Scan { .. }) {
                     promise.take(Deadline::after_nanos(u64::MAX));

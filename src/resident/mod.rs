@@ -116,19 +116,18 @@ impl Resident {
             Some((ring, task)) => unsafe {
                 self.give_kernel(ring, outputs, deadline, (task, &checked.query), Box::new(checked.view))
             },
-            None => self.give_worker(outputs, deadline, checked.for_worker(self.accelerator.clone())),
+            None => self.give_worker(outputs, deadline, checked.for_worker(self.accelerator.clone()), Box::new(())),
         }
     }
 
     pub fn scan(&self, scan: &Scan, deadline: Deadline) -> Result<Submitted> {
         let outputs = scan.outputs(&self.accelerator)?;
         let threads = self.options.blocks.unwrap_or(0) * self.options.threads;
+        let held = Box::new(scan.values.clone());
         match self.ring.as_ref().zip(scan.for_kernel(&self.accelerator, threads)) {
             // SAFETY: the array holds its buffer.
-            Some((ring, task)) => unsafe {
-                self.give_kernel(ring, outputs, deadline, (task, &[]), Box::new(scan.values.clone()))
-            },
-            None => self.give_worker(outputs, deadline, scan.for_worker(self.accelerator.clone())),
+            Some((ring, task)) => unsafe { self.give_kernel(ring, outputs, deadline, (task, &[]), held) },
+            None => self.give_worker(outputs, deadline, scan.for_worker(self.accelerator.clone()), held),
         }
     }
 
@@ -176,8 +175,8 @@ impl Resident {
         // SAFETY: the caller's promise. A flight keeps its slot and what it holds until it is answered or withdrawn,
         // or the kernel has been stopped for good.
         let sequence = unsafe { ring.submit(slot, task, query) };
-        let runner = Runner::Kernel { ring: ring.clone(), sequence, submitted: Instant::now(), _held: held };
-        let flight = Flight { slot, outputs, runner };
+        let runner = Runner::Kernel { ring: ring.clone(), sequence, submitted: Instant::now() };
+        let flight = Flight { slot, outputs, runner, _held: held };
         match ring.resume() {
             Ok(()) => Ok(Submitted(flight)),
             Err(error) => {
@@ -192,10 +191,11 @@ impl Resident {
         outputs: Outputs,
         deadline: Deadline,
         job: impl FnOnce(&AtomicBool) -> Result<Found> + Send + 'static,
+        held: Box<dyn Send>,
     ) -> Result<Submitted> {
         let slot = self.take_slot(deadline, |counts| counts.worker_tasks += 1)?;
         let promise = self.worker.submit(job).inspect_err(|_| self.release(&mut self.slots.lock(), slot))?;
-        Ok(Submitted(Flight { slot, outputs, runner: Runner::Worker(promise) }))
+        Ok(Submitted(Flight { slot, outputs, runner: Runner::Worker(promise), _held: held }))
     }
 }
 

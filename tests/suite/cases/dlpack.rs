@@ -12,12 +12,14 @@ use simsheaf::ffi::{
 
 use crate::support::abi::{Accelerator, Outcome, call, defaults, host, invalid, refused};
 use crate::support::dlpack::{CPU, Produced, READ_ONLY, Received, Tensor, Versioned};
+use crate::support::fenced::{Fenced, Layout};
 use crate::support::hold::Hold;
 use crate::support::sync::FencePool;
 use crate::support::target::{Target, skip};
 
 cases!("dlpack": layouts, layouts_refused, types, devices, versions_and_flags, arrays_out, buffers_out,
-    buffers_own_their_tensors, queued_work_keeps_the_tensor, a_deleter_calls_back_in, read_only_buffers, shared_memory_overlaps);
+    buffers_own_their_tensors, queued_work_keeps_the_tensor, a_deleter_calls_back_in, a_deleter_stops_a_resident,
+    read_only_buffers, shared_memory_overlaps);
 
 fn counting() -> Vec<f32> {
     (0..64).map(|value| value as f32).collect()
@@ -276,6 +278,31 @@ fn a_deleter_calls_back_in(target: &Target) {
         let [waited, destroyed] = OUTCOMES.get().unwrap();
         assert_eq!((waited.as_ref().unwrap_err().status, destroyed), (UNSUPPORTED, &Ok(())));
         assert_eq!(copy.download(0, 4).unwrap(), 5f32.to_le_bytes());
+    });
+}
+
+/// A long task goes first, so that the one that reads the tensor outlasts the buffer's handle.
+fn a_deleter_stops_a_resident(target: &Target) {
+    static RESIDENT: AtomicPtr<simsheaf_resident> = AtomicPtr::new(std::ptr::null_mut());
+    static STOPPED: OnceLock<Outcome> = OnceLock::new();
+    extern "C" fn deleter(_: *mut Versioned) {
+        STOPPED.get_or_init(|| call!(simsheaf_resident_stop(RESIDENT.load(SeqCst))));
+    }
+    let (accelerator, _memory, mut produced) = on_device(target);
+    produced.versioned.deleter = Some(deleter);
+    target.alone(|| {
+        let (resident, ahead) = (accelerator.resident(), accelerator.buffer(64 << 20).unwrap());
+        RESIDENT.store(resident.raw(), SeqCst);
+        let (buffer, values) = accelerator.adopt(produced.raw(VERSIONED), VERSIONED, READ).unwrap();
+        let counts = [(); 2].map(|()| Fenced::<i64>::output(1, 1, Layout::default()));
+        let tickets = [(ahead.floats(1, 16 << 20), &counts[0]), (values, &counts[1])].map(|(values, count)| {
+            let (raw, mut ticket) = (resident.raw(), 0);
+            call!(simsheaf_resident_scan(raw, &values, 1.0, 9.0, &count.raw, null(), SIMSHEAF_FOREVER, &mut ticket))
+                .map(|()| ticket)
+        });
+        drop(buffer);
+        tickets.into_iter().for_each(|ticket| resident.wait(ticket.unwrap()).unwrap());
+        assert_eq!((counts[1].read(), STOPPED.get()), (vec![9], Some(&Ok(()))));
     });
 }
 
