@@ -37,7 +37,7 @@ def of_header(header: str) -> Facts:
     text, facts = re.sub(r"/\*.*?\*/|\\\n|\bstruct (?=\w+ \*)", "", header, flags=re.S), Facts()
     for name, parameters, value in re.findall(r"(?m)^#define (SIMSHEAF_\w+)(\(.*?\))? +(.+)", text):
         if parameters:
-            facts[f"macro {name}"] = [parameters]
+            facts[f"macro {name}"] = [parameters, *re.findall(r"SIMSHEAF_(?:DTYPE|LOCATION)_\w+", value)]
         else:
             fact = f"{RISING}{value}" if name.startswith("SIMSHEAF_MAX_") else value
             facts[f"constant {name}"] = ["defined" if name.startswith("SIMSHEAF_VERSION_") else fact]

@@ -47,6 +47,7 @@ class Baseline(unittest.TestCase):
             ("float radius,", "double radius,", "simsheaf_index_search_range"),
             ("(uint32_t level, const char", "(uint64_t level, const char", "simsheaf_log_callback"),
             ("#define SIMSHEAF_F32(", "#define SIMSHEAF_FLOAT(", "SIMSHEAF_F32"),
+            ("TYPED_ARRAY(SIMSHEAF_DTYPE_F16,", "TYPED_ARRAY(SIMSHEAF_DTYPE_BF16,", "SIMSHEAF_F16"),
         ]:
             with self.subTest(new):
                 self.assertIn(blamed, str(baseline.lost(before, baseline.of_header(HEADER.replace(old, new)))))
