@@ -26,6 +26,39 @@ UNBOUNDED = re.compile(
 )
 #: A call may rightly take for ever with these.
 ENDLESS = {"steps", "semaphore_acquire.permits"}
+#: The arguments that may be NULL, besides options, launches and user data.
+OPTIONAL = {
+    "accelerator_get_selection": "length",
+    "barrier_wait": "last",
+    "buffer_from_dlpack": "array",
+    "fence_get_message": "length",
+    "graph_apply_laplacian": "states",
+    "graph_attend": "states weights neighbour_sums",
+    "graph_diffuse": "states report",
+    "graph_evaluate": "states",
+    "graph_find_hotspots": "states indices energies shares count",
+    "graph_get_node_dims": "nodes",
+    "graph_get_states": "nodes",
+    "graph_route": "states lanes counts",
+    "graph_set_states": "nodes",
+    "graph_set_weights": "edges",
+    "graph_solve": "states",
+    "group_get_affinity_summary": "length",
+    "group_pin": "chosen",
+    "group_push_pin": "chosen",
+    "index_add": "ids",
+    "index_apply": "first_id version",
+    "index_export": "rows",
+    "index_save": "version",
+    "index_search": "scores ids",
+    "index_search_range": "scores ids total",
+    "resident_scan": "positions ticket",
+    "resident_search": "scores ids ticket",
+    "set_log_callback": "callback",
+    "stream_wrap_cuda": "cuda_stream",
+    "workers_submit": "fence",
+    "workers_wait": "failures",
+}
 WIDTHS = {"F16": 2, "BF16": 2, "I8": 1} | {name: struct.calcsize(code) for name, code in TYPES.items()}
 DTYPES = {number: name[6:] for name, number in CONSTANTS.items() if name.startswith("DTYPE_")}
 
@@ -50,19 +83,21 @@ class Strangers:
     zeros: int | None
 
 
-def may_be_null(slot: Slot) -> bool:
-    """Whether the header says so, here or at a function that it refers to."""
+def may_be_null(function: str, slot: Slot) -> bool:
+    """The header must say so, here or at a function that it refers to."""
     others = [FUNCTIONS[name][0].doc for name in re.findall(r"`simsheaf_(\w+)`", slot.doc) if name in FUNCTIONS]
     said = re.search("NULL|optional", " ".join([slot.doc, *others]))
-    return bool(said) or slot.kind == "launch" or slot.name == "user_data"
+    is_field = slot not in FUNCTIONS[function]
+    meant = is_field or slot.name in ["options", *OPTIONAL.get(function, "").split()]
+    return bool(said and meant) or slot.kind == "launch" or slot.name == "user_data"
 
 
 def faults(function: str, slot: Slot, value: Any, strangers: Strangers) -> Iterator[Fault]:
     if slot.kind in HANDLES and slot.depth == 1:
-        yield from of_handle(slot, value, strangers)
+        yield from of_handle(function, slot, value, strangers)
     elif slot.depth or slot.kind in CALLBACKS:
         if value is not None:
-            optional = may_be_null(slot)
+            optional = may_be_null(function, slot)
             yield Fault("NULL", None, INVALID | ACCEPTED if optional else INVALID, named=not optional)
         if isinstance(value, Struct) and not function.endswith(("_init", "_preset")):
             yield from of_struct(value)
@@ -79,10 +114,10 @@ def faults(function: str, slot: Slot, value: Any, strangers: Strangers) -> Itera
         yield from of_number(slot)
 
 
-def of_handle(slot: Slot, value: int | None, strangers: Strangers) -> Iterator[Fault]:
+def of_handle(function: str, slot: Slot, value: int | None, strangers: Strangers) -> Iterator[Fault]:
     own = strangers.live.get(slot.kind)
     if value:
-        yield Fault("NULL", None, NO_HANDLE | ACCEPTED if may_be_null(slot) else NO_HANDLE)
+        yield Fault("NULL", None, NO_HANDLE | ACCEPTED if may_be_null(function, slot) else NO_HANDLE)
     yield Fault("destroyed", strangers.destroyed[slot.kind], NO_HANDLE)
     for kind in HANDLES:
         if kind != slot.kind:

@@ -1,4 +1,4 @@
-"""PyTorch and the library share a card, and on CUDA its primary context, whichever opens it and closes it."""
+"""PyTorch and the library share a process, a card and its primary context, whichever comes first."""
 
 import textwrap
 
@@ -13,18 +13,18 @@ THEIRS = """
     import warnings
     warnings.simplefilter("ignore")
     import torch
-    kept = globals().get("kept", 0) + torch.ones(5, device="cuda")
+    kept = globals().get("kept", 0) + torch.ones(5, device="DEVICE")
     print(kept.sum().item())
 """
 
 
 class BesideTorch(Case):
-    backend = "cuda"
+    backend = device = "cpu"
 
     def in_turn(self, *parts: str) -> list[float]:
-        if not package("torch").cuda.is_available():
+        if not package("torch").cuda.is_available() and self.device == "cuda":
             self.skipTest("PyTorch has no CUDA device")
-        program = "".join(map(textwrap.dedent, parts)).replace("BACKEND", self.backend)
+        program = "".join(map(textwrap.dedent, parts)).replace("BACKEND", self.backend).replace("DEVICE", self.device)
         return [float(line) for line in self.output_of(program).split()]
 
     def test_the_library_first(self) -> None:
@@ -34,5 +34,9 @@ class BesideTorch(Case):
         self.assertEqual(self.in_turn(THEIRS, OURS, THEIRS), [5, 11, 10])
 
 
-class BesideTorchOnWgpu(BesideTorch):
+class BesideTorchOnCuda(BesideTorch):
+    backend = device = "cuda"
+
+
+class BesideTorchOnWgpu(BesideTorchOnCuda):
     backend = "wgpu"

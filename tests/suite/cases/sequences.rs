@@ -11,9 +11,9 @@ use crate::support::target::{Target, effort};
 cases!("sequences": of_any_calls, load_of_64_threads, large_load_of_64_threads_leaks_nothing);
 
 const THREADS: usize = 64;
-const LEAST_ROUNDS: usize = 4;
-const MOST_ROUNDS: usize = 40;
-/// What a round may add to each part of the [`footprint`]. The allocator has caches of its own.
+const LEAST_ROUNDS: usize = 8;
+const MOST_ROUNDS: usize = 100;
+/// What a run of rounds may add to each part of the [`footprint`]. The allocator has caches of its own.
 const SLACK: [isize; 3] = [32 << 10, 0, 0];
 
 fn of_any_calls(target: &Target) {
@@ -62,7 +62,8 @@ fn footprint(shared: &Shared) -> [isize; 3] {
     [(heap.uordblks + heap.hblkhd) as isize, threads as isize, shared.accelerator.stats().memory_in_use as isize]
 }
 
-/// A driver's pools grow until they have met the most calls at once, but a leak grows in every round.
+/// A driver's pools grow until they have met the most calls at once, so four flat rounds must do. With no driver,
+/// the later half of all rounds must be flat, which shows a leak even into a list that grows by doubling.
 fn large_load_of_64_threads_leaks_nothing(target: &Target) {
     target.alone(|| {
         let shared = Shared::new(target.open(), THREADS);
@@ -72,8 +73,9 @@ fn large_load_of_64_threads_leaks_nothing(target: &Target) {
             footprint(&shared)
         };
         let mut after = Vec::from([(); LEAST_ROUNDS].map(|()| round()));
-        let is_flat = |pair: &[[isize; 3]]| (0..3).all(|of| pair[1][of] - pair[0][of] <= SLACK[of]);
-        while !after.windows(2).any(is_flat) {
+        let is_flat = |from: [isize; 3], to: [isize; 3]| (0..3).all(|of| to[of] - from[of] <= SLACK[of]);
+        let run = |rounds: usize| if target.backend.number == SIMSHEAF_BACKEND_CPU { rounds.div_ceil(2) } else { 4 };
+        while !is_flat(after[after.len() - 1 - run(after.len())], after[after.len() - 1]) {
             assert!(after.len() < MOST_ROUNDS, "heap, threads and device after each round: {after:?}");
             after.push(round());
         }
