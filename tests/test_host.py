@@ -5,6 +5,7 @@ comma-separated SIMSHEAF_REQUIRE.
 """
 
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -37,6 +38,14 @@ class EveryBackend:
         if result.returncode == EXIT_SKIPPED and self.backend not in REQUIRED:
             self.skipTest(result.stderr.strip())
         self.assertEqual((result.returncode, result.stdout, result.stderr), (0, "", ""), result.stderr)
+
+    def new_path(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        return Path(folder.name, "file")
+
+    def test_a_cancelled_thread_ends_after_its_call(self):
+        self.check("cancel", self.new_path())
 
     def test_fork_before_and_after_first_use(self):
         self.check("fork")
@@ -72,6 +81,12 @@ class Cpu(EveryBackend, unittest.TestCase):
 
     def test_a_pinned_thread_exits_in_a_forked_child(self):
         self.check("fork_pinned")
+
+    def test_two_copies_refuse_each_others_handles(self):
+        self.check("two_copies", shutil.copy(BUILD / "lib" / "libsimsheaf.so", self.new_path()))
+
+    def test_a_save_and_a_load_with_a_full_heap(self):
+        self.check("full_heap", self.new_path())
 
 
 class Cuda(EveryBackend, unittest.TestCase):

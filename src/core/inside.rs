@@ -1,4 +1,4 @@
-//! Tells the library's code from the host's, and gives it the arithmetic that it relies on.
+//! Tells the library's code from the host's, and gives it the state of the thread that it relies on.
 
 use std::cell::Cell;
 
@@ -14,17 +14,31 @@ pub fn is_inside() -> bool {
     INSIDE.get()
 }
 
-/// Marks the thread as the library's, and gives it IEEE arithmetic, until dropped.
+/// Runs a callback of the host's, and undoes what it did to the state that [`Inside`] sets.
+pub fn call_host<T>(callback: impl FnOnce() -> T) -> T {
+    let _restore = Inside::enter();
+    callback()
+}
+
+/// Marks the thread as the library's, gives it IEEE arithmetic and puts off its cancellation, until dropped.
 ///
 /// A host built with fast-math runs with subnormals flushed to zero, which would change scores and void the bounds.
+/// A cancellation unwinds the stack, and glibc aborts if the panic barrier stops that.
 pub struct Inside {
     was_inside: bool,
     host_mode: float_mode::Mode,
+    #[cfg(target_os = "linux")]
+    _uncancelled: cancellation::PutOff,
 }
 
 impl Inside {
     pub fn enter() -> Self {
-        Self { was_inside: INSIDE.replace(true), host_mode: float_mode::replace(float_mode::IEEE) }
+        Self {
+            was_inside: INSIDE.replace(true),
+            host_mode: float_mode::replace(float_mode::IEEE),
+            #[cfg(target_os = "linux")]
+            _uncancelled: cancellation::PutOff::new(),
+        }
     }
 }
 
@@ -32,6 +46,33 @@ impl Drop for Inside {
     fn drop(&mut self) {
         float_mode::replace(self.host_mode);
         INSIDE.set(self.was_inside);
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod cancellation {
+    use std::ffi::c_int;
+
+    // The libc crate has neither for Linux.
+    const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, previous: &mut c_int) -> c_int;
+    }
+
+    pub struct PutOff(c_int);
+
+    impl PutOff {
+        pub fn new() -> Self {
+            let mut previous = 0;
+            pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut previous);
+            Self(previous)
+        }
+    }
+
+    impl Drop for PutOff {
+        fn drop(&mut self) {
+            pthread_setcancelstate(self.0, &mut 0);
+        }
     }
 }
 

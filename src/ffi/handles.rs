@@ -69,6 +69,12 @@ struct Table {
 
 static TABLE: RwLock<Table> = RwLock::new(Table { slots: Vec::new(), free: Vec::new() });
 
+/// It differs between the copies of the library in one process, so that none takes another's handles for its own.
+fn first_generation() -> u32 {
+    const SCATTER: usize = 0x9e37_79b9_7f4a_7c15;
+    ((&raw const TABLE).addr().wrapping_mul(SCATTER) >> 33) as u32
+}
+
 impl Table {
     fn find<H: Handle>(&self, name: &str, handle: *const H) -> Result<(usize, Arc<H::Object>)> {
         let token = handle.addr();
@@ -97,7 +103,7 @@ impl Table {
                 ensure!(self.slots.len() < MAX_HANDLES, Limit, "{MAX_HANDLES} handles are live, which is the limit");
                 // So that a destroy, which must not fail, needs no memory.
                 alloc::reserve(&mut self.free, self.slots.len() + 1)?;
-                alloc::push(&mut self.slots, Slot { generation: 0, object: None })?;
+                alloc::push(&mut self.slots, Slot { generation: first_generation(), object: None })?;
                 self.slots.len() - 1
             }
         };

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::guard::guard;
 use super::status::simsheaf_status;
 use super::structs::decode;
+use crate::core::inside::call_host;
 
 /// Something failed that no call could report.
 pub const SIMSHEAF_LOG_ERROR: u32 = 1;
@@ -45,7 +46,7 @@ impl Log for Logger {
         };
         let message = CString::new(record.args().to_string()).unwrap_or_default();
         // SAFETY: the host registered this callback for this user data.
-        unsafe { callback(level, message.as_ptr(), user_data as *mut c_void) };
+        call_host(|| unsafe { callback(level, message.as_ptr(), user_data as *mut c_void) });
     }
 
     fn flush(&self) {}

@@ -9,6 +9,7 @@ use super::guard::guard;
 use super::handles::{self, Handle, Tag};
 use super::status::{SIMSHEAF_OK, simsheaf_status, take_last_error};
 use crate::core::error::{Error, Kind, Result, error};
+use crate::core::inside::call_host;
 use crate::group::Workers;
 use crate::sync::Deadline;
 
@@ -35,7 +36,7 @@ pub type simsheaf_job = Option<
 fn run(job: impl FnOnce(*mut c_char, u64) -> simsheaf_status) -> Result<()> {
     // The job never sees the last byte, so the text has an end whatever it writes.
     let mut space = [0u8; MESSAGE_BYTES + 1];
-    let status = job(space.as_mut_ptr().cast(), MESSAGE_BYTES as u64);
+    let status = call_host(|| job(space.as_mut_ptr().cast(), MESSAGE_BYTES as u64));
     let last_error = take_last_error();
     if status == SIMSHEAF_OK {
         return Ok(());

@@ -91,7 +91,7 @@ impl Reader {
         let [length @ .., first] = start;
         let length = u64::from_le_bytes(length) as usize;
         ensure!(length <= header::MAX_BYTES && first == b'{', WrongFile, "it does not start as simsheaf's files do");
-        let (base, mut text) = (LENGTH_BYTES + length, vec![0; length]);
+        let (base, mut text) = (LENGTH_BYTES + length, alloc::filled(0, length)?);
         need(base).and_then(|()| read_at(&file, LENGTH_BYTES, &mut text))?;
         let header = Header::parse(&text, kind)?;
         let end = base.saturating_add(header.data_bytes());
@@ -101,7 +101,7 @@ impl Reader {
     }
 
     fn check_tensors(&self, deadline: Option<Deadline>) -> Result<()> {
-        let mut buffer = vec![0; PIECE_BYTES.min(self.header.data_bytes())];
+        let mut buffer = alloc::filled(0, PIECE_BYTES.min(self.header.data_bytes()))?;
         self.header.tensors.iter().try_for_each(|(name, info)| {
             let (mut hasher, (start, end)) = (Hasher::new(), info.data_offsets);
             for start in (start..end).step_by(PIECE_BYTES) {

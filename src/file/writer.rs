@@ -11,6 +11,7 @@ use safetensors::tensor::TensorInfo;
 use super::header::Header;
 use super::replace::Replacement;
 use super::{Element, PIECE_BYTES, refused};
+use crate::core::alloc;
 use crate::core::error::{Result, ensure};
 
 /// Dropping it before [`Self::commit`] leaves the folder as it was.
@@ -77,6 +78,7 @@ impl Sink<'_> {
             if self.buffer.len() + piece.len() > PIECE_BYTES {
                 self.flush()?;
             }
+            alloc::reserve(&mut self.buffer, piece.len())?;
             self.buffer.extend_from_slice(piece);
         }
         Ok(())

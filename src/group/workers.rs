@@ -139,8 +139,11 @@ impl Workers {
         member.map(|member| affinity.check_member(member)).transpose()?;
         let mut state = state.lock();
         ensure!(!state.closed, InvalidHandle, "workers has been destroyed; expected a live simsheaf_workers");
+        let queue = member.unwrap_or(work.len());
+        let room = state.queues[queue].try_reserve(1);
+        ensure!(room.is_ok(), OutOfMemory, "the host has no memory to queue more than {} jobs", state.unfinished);
         let job = Job { number: state.submitted, body: Box::new(body), fence: fence.map(Fence::arm).transpose()? };
-        state.queues[member.unwrap_or(work.len())].push_back(job);
+        state.queues[queue].push_back(job);
         state.submitted += 1;
         state.unfinished += 1;
         for eligible in member.map_or(&work[..], |member| &work[member..=member]) {

@@ -28,11 +28,34 @@ struct results {
   int64_t ids[METRICS][QUERIES * K];
   float scores[METRICS][QUERIES * K];
   float energies[ROWS];
+  float solved[ROWS * DIM];
 };
 
 /* The rows are subnormal, and so are the energies of the first half of the edges. The rest show the rounding. */
 static float rows[ROWS * DIM], states[ROWS * DIM];
 static int32_t edges[ROWS][2];
+
+static uint64_t callback_mode;
+
+static int32_t change_mode(uint64_t iterations, double residual, void *calls) {
+  (void)iterations, (void)residual;
+  ++*(int *)calls;
+  set_mode(get_mode() | callback_mode);
+  return 0;
+}
+
+static void solve(const simsheaf_graph *graph, float *solved) {
+  simsheaf_solver_options options;
+  simsheaf_solver_report report;
+  int calls = 0;
+  CHECK(lib.solver_options_init(&options, sizeof options) == SIMSHEAF_OK);
+  CHECK(lib.solver_report_init(&report, sizeof report) == SIMSHEAF_OK);
+  options.max_iterations = 40;
+  options.progress = change_mode;
+  options.user_data = &calls;
+  CHECK(lib.graph_solve(graph, NULL, &options, SIMSHEAF_F32(solved, ROWS, DIM), &report, NULL) == SIMSHEAF_OK);
+  CHECK(calls > 1);
+}
 
 static void compute(struct results *out) {
   simsheaf_accelerator *accelerator = open_accelerator();
@@ -55,6 +78,7 @@ static void compute(struct results *out) {
   outputs.edge_energies = SIMSHEAF_F32(out->energies, ROWS, 1);
   CHECK(lib.graph_create(accelerator, &desc, NULL, &graph, NULL) == SIMSHEAF_OK);
   CHECK(lib.graph_evaluate(graph, NULL, &outputs, NULL) == SIMSHEAF_OK);
+  solve(graph, out->solved);
   CHECK(lib.graph_destroy(graph) == SIMSHEAF_OK && lib.accelerator_destroy(accelerator) == SIMSHEAF_OK);
 }
 
@@ -80,6 +104,7 @@ int main(int argc, char **argv) {
 
   uint64_t mode = get_mode() | ODD_MODE;
   set_mode(mode);
+  callback_mode = ODD_MODE;
   compute(&odd);
   CHECK(get_mode() == mode);
   CHECK(lib.index_destroy(NULL) == SIMSHEAF_ERROR_INVALID_HANDLE && get_mode() == mode);

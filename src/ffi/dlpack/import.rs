@@ -6,6 +6,7 @@ use super::abi::{self, Deleter, Form, Legacy, Managed, Tensor};
 use crate::backend::{Backend, DeviceInfo};
 use crate::core::dtype::Dtype;
 use crate::core::error::{Error, Result, ensure, error};
+use crate::core::inside::call_host;
 use crate::runtime::{Array, Place};
 
 /// NumPy's limit, and past any other library's.
@@ -28,7 +29,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         // SAFETY: the promise made to `new`.
-        unsafe { (self.deleter)(self.managed as *mut c_void) };
+        call_host(|| unsafe { (self.deleter)(self.managed as *mut c_void) });
     }
 }
 

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use super::simsheaf_graph;
 use crate::coherence::{Diffusion, Ending, Solving};
+use crate::core::inside::call_host;
 use crate::ffi::array::{self, simsheaf_array};
 use crate::ffi::handles;
 use crate::ffi::launch::{launched, simsheaf_launch};
@@ -231,7 +232,7 @@ pub unsafe extern "C" fn simsheaf_graph_solve(
                 max_iterations: raw.max_iterations,
                 tolerance: raw.tolerance,
                 progress: &|iterations, residual| {
-                    raw.progress.is_none_or(|call| call(iterations, residual, raw.user_data) == 0)
+                    raw.progress.is_none_or(|call| call_host(|| call(iterations, residual, raw.user_data)) == 0)
                 },
             };
             let (states, result) = (array::optional("states", states)?, array::required("result", result)?);

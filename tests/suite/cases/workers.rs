@@ -7,15 +7,16 @@ use std::sync::{Arc, Barrier};
 
 use simsheaf::ffi::*;
 
+use super::memory::with_little_room;
 use crate::support::abi::{Failure, Handle, Outcome, call, invalid, refused};
 use crate::support::group::{Group, position};
 use crate::support::sync::{Fence, FencePool};
-use crate::support::target::Target;
+use crate::support::target::{Target, skip};
 
 cases!("workers":
     run_on_their_member, in_order, all_threads_run_at_once, any_passes_a_busy_member, failure_on_the_fence,
     failure_with_no_fence, waits_that_run_out, jobs_submit_jobs, pins_are_restored, destroy_runs_the_queue,
-    destroyed_by_its_own_job, bad_arguments,
+    destroyed_by_its_own_job, a_queue_that_cannot_grow, bad_arguments,
 );
 
 type Workers = Handle<simsheaf_workers>;
@@ -228,6 +229,22 @@ fn destroyed_by_its_own_job(target: &Target) {
         [const { Ok(()) }; 3]
     );
     refused(workers.try_submit(0, None, |_, _| -1), SIMSHEAF_ERROR_INVALID_HANDLE, &["workers", "destroyed"]);
+}
+
+fn a_queue_that_cannot_grow(target: &Target) {
+    if target.backend.number != SIMSHEAF_BACKEND_CPU {
+        skip("the queue is the same on every backend");
+    }
+    target.alone(|| {
+        let workers = Workers::start(&Group::open(target, 1), 1).unwrap();
+        let (gate, submit) = (workers.block(0, None), || workers.try_submit(0, None, |_, _| SIMSHEAF_OK));
+        (0..(1 << 21) - 8).for_each(|_| submit().unwrap());
+        let outcome = with_little_room(8 << 20, || (0..16).try_for_each(|_| submit()));
+        refused(outcome, SIMSHEAF_ERROR_OUT_OF_MEMORY, &["jobs"]);
+        submit().unwrap();
+        drop(gate);
+        workers.finish();
+    });
 }
 
 fn bad_arguments(target: &Target) {
