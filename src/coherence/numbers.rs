@@ -53,18 +53,16 @@ impl Numbers {
 
     /// Adds `count` values, `step` apart. That takes no time if they go on as the list does.
     pub fn push_evenly(&mut self, first: u32, step: u32, count: usize) -> Result<()> {
-        for done in 0..count {
-            let value = first + step * done as u32;
-            if self.step() == Some(step) && value == self.continued(self.even) {
-                self.even += count - done;
-                break;
-            }
+        let mut values = (0..count).map(|done| first + step * done as u32);
+        while self.rest.is_empty() {
+            let Some(value) = values.next() else { break };
             self.push(value)?;
-            if !self.rest.is_empty() {
-                alloc::reserve(&mut self.rest, count - done - 1)?;
+            if self.step() == Some(step) {
+                self.even += values.len();
+                return Ok(());
             }
         }
-        Ok(())
+        alloc::reserve(&mut self.rest, values.len()).map(|()| self.rest.extend(values))
     }
 
     pub fn truncate(&mut self, len: usize) {
