@@ -17,6 +17,8 @@ pub fn is_inside() -> bool {
 /// Runs a callback of the host's, and undoes what it did to the state that [`Inside`] sets.
 pub fn call_host<T>(callback: impl FnOnce() -> T) -> T {
     let _restore = Inside::enter();
+    #[cfg(target_arch = "x86_64")]
+    let _restore_x87 = float_mode::X87::save();
     callback()
 }
 
@@ -89,6 +91,25 @@ mod float_mode {
             std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut previous, in(reg) &mode, options(nostack))
         };
         previous
+    }
+
+    /// Puts back the x87 control word. The library has no use for that unit, but `fesetround` sets the modes of both.
+    pub struct X87(u16);
+
+    impl X87 {
+        pub fn save() -> Self {
+            let mut word: u16 = 0;
+            // SAFETY: the pointer is to a live local.
+            unsafe { std::arch::asm!("fnstcw [{}]", in(reg) &mut word, options(nostack)) };
+            Self(word)
+        }
+    }
+
+    impl Drop for X87 {
+        fn drop(&mut self) {
+            // SAFETY: it is the word that this thread had.
+            unsafe { std::arch::asm!("fldcw [{}]", in(reg) &self.0, options(nostack)) };
+        }
     }
 }
 

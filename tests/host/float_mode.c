@@ -1,6 +1,8 @@
 /* A host that flushes subnormals to zero and rounds toward zero gets the same bits, and keeps its mode. */
 #include "host.h"
 
+#include <fenv.h>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 static const uint64_t ODD_MODE = 0x8000 | 0x6000 | 0x40;
@@ -40,6 +42,8 @@ static uint64_t callback_mode;
 static int32_t change_mode(uint64_t iterations, double residual, void *calls) {
   (void)iterations, (void)residual;
   ++*(int *)calls;
+  /* On x86-64 this sets the x87 unit's mode too. */
+  if (callback_mode) fesetround(FE_UPWARD);
   set_mode(get_mode() | callback_mode);
   return 0;
 }
@@ -104,9 +108,10 @@ int main(int argc, char **argv) {
 
   uint64_t mode = get_mode() | ODD_MODE;
   set_mode(mode);
+  int rounding = fegetround();
   callback_mode = ODD_MODE;
   compute(&odd);
-  CHECK(get_mode() == mode);
+  CHECK(get_mode() == mode && fegetround() == rounding);
   CHECK(lib.index_destroy(NULL) == SIMSHEAF_ERROR_INVALID_HANDLE && get_mode() == mode);
   CHECK(memcmp(&usual, &odd, sizeof usual) == 0);
   return 0;
