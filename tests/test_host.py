@@ -88,6 +88,9 @@ class Cpu(EveryBackend, unittest.TestCase):
     def test_a_save_and_a_load_with_a_full_heap(self):
         self.check("full_heap", self.new_path())
 
+    def test_each_large_allocation_can_be_refused(self):
+        self.check("refused_allocations", self.new_path())
+
 
 class Cuda(EveryBackend, unittest.TestCase):
     backend = "cuda"

@@ -116,7 +116,7 @@ impl Resident {
             Some((ring, task)) => unsafe {
                 self.give_kernel(ring, outputs, deadline, (task, &checked.query), Box::new(checked.view))
             },
-            None => self.give_worker(outputs, deadline, checked.for_worker(self.accelerator.clone()), Box::new(())),
+            None => self.give_worker(outputs, deadline, checked.for_worker(self.accelerator.clone())?, Box::new(())),
         }
     }
 

@@ -58,10 +58,16 @@ impl<'a> Checked<'a> {
     }
 
     /// An ordinary search. It touches none of the caller's memory, as the caller may have stopped waiting.
-    pub fn for_worker(self, accelerator: Arc<Accelerator>) -> impl FnOnce(&AtomicBool) -> Result<Found> + use<> {
+    pub fn for_worker(
+        self,
+        accelerator: Arc<Accelerator>,
+    ) -> Result<impl FnOnce(&AtomicBool) -> Result<Found> + use<>> {
         let Self { view, query, slots, excluded, exact_scan } = self;
-        let query = query.into_owned();
-        move |_| {
+        let query = match query {
+            Cow::Borrowed(values) => alloc::collect(values.iter().copied())?,
+            Cow::Owned(values) => values,
+        };
+        Ok(move |_: &AtomicBool| {
             let mut found =
                 Found { scores: alloc::filled(0.0, slots)?, numbers: alloc::filled(0, slots)?, count: slots };
             if slots == 0 {
@@ -80,7 +86,7 @@ impl<'a> Checked<'a> {
                 }
             };
             search.run(&accelerator, view, &Launch::default()).map(|()| found)
-        }
+        })
     }
 }
 

@@ -22,7 +22,7 @@ enum { EXIT_SKIPPED = 77 };
   X(buffer_copy) X(buffer_create) X(buffer_destroy) X(buffer_download) X(buffer_upload)                             \
   X(device_count) X(device_get_info) X(device_info_init) X(graph_create) X(graph_desc_init) X(graph_destroy)        \
   X(graph_evaluate) X(graph_outputs_init) X(index_add) X(index_create) X(index_destroy) X(index_search)             \
-  X(graph_solve) X(solver_options_init) X(solver_report_init)                                                       \
+  X(graph_load) X(graph_save) X(graph_solve) X(maps_init) X(solver_options_init) X(solver_report_init)              \
   X(index_load) X(index_save) X(last_error) X(launch_init) X(set_log_callback)                                      \
   X(resident_create) X(resident_destroy) X(resident_options_init) X(resident_search)                                \
   X(resident_get_stats) X(resident_stats_init)                                                                      \

@@ -87,7 +87,7 @@ impl Saving<'_> {
 
     fn put_states(&self, sink: &mut Sink) -> Result<()> {
         let (from, len) = (self.state.version.states.ptr(), self.state.topology.counts.state_values);
-        let mut buffer = vec![0u32; PIECE_WORDS.min(len)];
+        let mut buffer = alloc::filled(0u32, PIECE_WORDS.min(len))?;
         (0..len).step_by(PIECE_WORDS).try_for_each(|start| {
             let piece = &mut buffer[..PIECE_WORDS.min(len - start)];
             // SAFETY: the piece lies within the states, which the version keeps.
@@ -175,7 +175,7 @@ impl Saving<'_> {
                 if len + words > most && !piece.is_empty() {
                     break;
                 }
-                piece.push((found, len));
+                alloc::push(&mut piece, (found, len))?;
                 len += words;
             }
             let gathered = self.gather(&piece, len)?;
